@@ -1,0 +1,51 @@
+"""What a recipe step is.
+
+`prepare(rows, task)` does the step's label-free work once and returns a function that fits a
+(B, n) batch of label vectors. A single fit is a batch of one.
+
+- `rows` are training rows only, centred and without missing values. A reducer or classifier gets
+  a stack (S, n, k): S is 1 when all label vectors share the rows, else B. Selections of unequal
+  size are padded with columns of zeros.
+- A fit depends on its own labels and `task.seed`, never on its place in the batch.
+- An inner fold may lack a class, and a column may be constant. Results stay finite.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+from neurogsp.arrays import Floats, Ints
+from neurogsp.network import Network
+from neurogsp.spec import Spec
+
+
+@dataclass(frozen=True)
+class Task:
+    n_classes: int
+    groups: Ints | None = None
+    seed: int = 0
+
+
+class Selector(Spec):
+    @abstractmethod
+    def prepare(self, rows: Floats, task: Task) -> Callable[[Ints], list[Ints]]:
+        """From (n, m) rows: each label vector's chosen columns, ascending and never none."""
+
+    def keeps_all(self, n_features: int) -> bool:
+        """Whether the labels cannot matter, so that later steps can share their work."""
+        return False
+
+
+class Reducer(Spec):
+    sees_labels: ClassVar[bool]
+
+    @abstractmethod
+    def prepare(self, rows: Floats, task: Task) -> Callable[[Ints], Floats]:
+        """Projections (S or B, k, d); the reduced rows are `rows @ projection`."""
+
+
+class Classifier(Spec):
+    @abstractmethod
+    def prepare(self, rows: Floats, task: Task) -> Callable[[Ints], Network]:
+        """A batch of B networks that take the k columns of `rows`."""
