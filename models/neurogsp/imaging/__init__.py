@@ -1,0 +1,1 @@
+"""Brain images: the grid that maps share, NIfTI files and group ICA."""
