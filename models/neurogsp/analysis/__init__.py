@@ -1,0 +1,1 @@
+"""Which features differ between the classes: `neurogsp.analysis.features.analyse_features`."""
