@@ -15,3 +15,13 @@ Arrays: TypeAlias = dict[str, NDArray[Any]]
 def one_hot(labels: Ints, n_classes: int) -> Floats:
     """Indicator vectors along a new last axis."""
     return np.eye(n_classes)[labels]
+
+
+def prefixed(arrays: Arrays, prefix: str) -> Arrays:
+    """Name a part's arrays within a whole; `section` takes them out again."""
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def section(arrays: Arrays, prefix: str) -> Arrays:
+    start = f"{prefix}."
+    return {name[len(start) :]: array for name, array in arrays.items() if name.startswith(start)}

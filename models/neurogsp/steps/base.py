@@ -11,13 +11,17 @@
 """
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
+
+import numpy as np
 
 from neurogsp.arrays import Floats, Ints
 from neurogsp.network import Network
 from neurogsp.spec import Spec
+
+INNER_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -26,8 +30,21 @@ class Task:
     groups: Ints | None = None
     seed: int = 0
 
+    def inner_folds(self, n_rows: int) -> Ints:
+        """Each row's inner fold. Groups stay whole, and the labels play no part."""
+        groups = np.arange(n_rows) if self.groups is None else self.groups
+        names, group_of_row = np.unique(groups, return_inverse=True)
+        rng = np.random.default_rng([self.seed, 3])
+        return rng.permutation(len(names))[group_of_row] % INNER_FOLDS
 
-class Selector(Spec):
+
+class Step(Spec):
+    def candidates(self) -> Sequence[Self]:
+        """The settings among which inner cross-validation chooses."""
+        return [self]
+
+
+class Selector(Step):
     @abstractmethod
     def prepare(self, rows: Floats, task: Task) -> Callable[[Ints], list[Ints]]:
         """From (n, m) rows: each label vector's chosen columns, ascending and never none."""
@@ -37,7 +54,7 @@ class Selector(Spec):
         return False
 
 
-class Reducer(Spec):
+class Reducer(Step):
     sees_labels: ClassVar[bool]
 
     @abstractmethod
@@ -45,7 +62,12 @@ class Reducer(Spec):
         """Projections (S or B, k, d); the reduced rows are `rows @ projection`."""
 
 
-class Classifier(Spec):
+class Classifier(Step):
+    calibrates_itself: ClassVar[bool] = False
+
+    def check(self, n_classes: int) -> None:
+        """Refuse settings that do not suit this many classes."""
+
     @abstractmethod
     def prepare(self, rows: Floats, task: Task) -> Callable[[Ints], Network]:
         """A batch of B networks that take the k columns of `rows`."""

@@ -1,0 +1,45 @@
+"""What the learning machines share: starting weights, the schedule, and the trained result."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from neurogsp.arrays import Floats, Ints
+from neurogsp.network import UNUSED, Layer, Network
+
+
+@dataclass(frozen=True)
+class Schedule:
+    order: Ints
+    rates: Floats
+
+    @classmethod
+    def of(cls, order: Ints, rate: float, tau: float, steps_before: int = 0) -> Self:
+        return cls(order, rate / (1 + (steps_before + np.arange(len(order))) / tau))
+
+
+def shuffled_epochs(rows: Ints, epochs: int, rng: np.random.Generator) -> Ints:
+    return rng.permuted(np.tile(rows, (epochs, 1)), axis=1).ravel()
+
+
+def starting_weights(rows: Floats, n_classes: int, most: int, seed: int) -> Floats:
+    """(S, 1, C, M, d + 1). They are random so that a class's subclasses can part."""
+    # Drawn input by input, so that padding columns do not change the others' weights.
+    drawn = np.random.default_rng([seed, 1]).normal(0, 0.1, (rows.shape[2], n_classes, most))
+    weights = np.zeros((len(rows), 1, n_classes, most, rows.shape[2] + 1), np.float32)
+    weights[..., :-1] = drawn.transpose(1, 2, 0) * rows.any(axis=1)[:, None, None, None, :]
+    return weights
+
+
+def repeated(weights: Floats, n_labels: int, n_architectures: int = 1) -> Floats:
+    return np.broadcast_to(weights, (n_labels, n_architectures, *weights.shape[2:])).copy()
+
+
+def as_network(weights: Floats, counts: Ints) -> Network:
+    """From (N, C, M, d + 1) weights and (N, C) subclass counts."""
+    most = weights.shape[2]
+    units = weights.reshape(len(weights), -1, weights.shape[-1]).astype(np.float64)
+    used = (np.arange(most) < counts[..., None]).reshape(len(weights), -1)
+    slopes = (units[..., :-1] * used[..., None]).transpose(0, 2, 1)
+    return Network.plain([Layer(slopes, np.where(used, units[..., -1], UNUSED))], most)

@@ -1,0 +1,51 @@
+"""The CV, AIC and MDL machines: train every architecture, keep the cheapest (eq. 9-10)."""
+
+import itertools
+
+import numpy as np
+
+from neurogsp.arrays import Floats, Ints
+from neurogsp.gsp.learning import as_network
+from neurogsp.network import pool_subclasses
+
+MOST_ARCHITECTURES = 64
+
+
+def architectures(n_classes: int, most: int, seed: int) -> Ints:
+    """(A, C) subclass counts: all of them, or a bounded choice that favours small networks."""
+    sizes = range(1, most + 1)
+    if most**n_classes <= MOST_ARCHITECTURES:
+        return np.array(list(itertools.product(sizes, repeat=n_classes)))
+    chosen = {(size,) * n_classes for size in sizes}
+    chosen |= {
+        (1,) * c + (s,) + (1,) * (n_classes - c - 1) for c in range(n_classes) for s in sizes
+    }
+    rng = np.random.default_rng([seed, 2])
+    while len(chosen) < MOST_ARCHITECTURES:
+        chosen.add(tuple(np.minimum(rng.geometric(0.5, n_classes), most).tolist()))
+    return np.array(sorted(chosen))
+
+
+def cross_entropy(weights: Floats, counts: Ints, rows: Floats, labels: Ints) -> Floats:
+    """Eq. 8, averaged over the rows, of (B, A) networks."""
+    n_labels, n_architectures, n_classes = counts.shape
+    network = as_network(weights.reshape(-1, *weights.shape[2:]), counts.reshape(-1, n_classes))
+    layer = network.layers[0]
+    slopes = layer.weights.reshape(n_labels, n_architectures, *layer.weights.shape[1:])
+    outputs = (rows[:, None] @ slopes).reshape(len(slopes) * n_architectures, rows.shape[1], -1)
+    scores = pool_subclasses(outputs + layer.bias[:, None], network.unit_ends[0])
+    total = pool_subclasses(scores, np.array([n_classes]))
+    own = np.take_along_axis(scores, np.repeat(labels, n_architectures, axis=0)[..., None], axis=2)
+    loss: Floats = (total - own).mean(axis=(1, 2))
+    return loss.reshape(n_labels, n_architectures)
+
+
+def complexity(machine: str, weights: Floats, counts: Ints, n_inputs: Ints, n_rows: int) -> Floats:
+    """Eq. 10, of (B, A) networks with `n_inputs` (S,) inputs, trained on `n_rows` rows."""
+    cost: Floats
+    if machine == "cv":
+        used = np.arange(weights.shape[3]) < counts[..., None]
+        cost = ((weights[..., :-1] ** 2).sum(axis=4) * used).sum(axis=(2, 3))
+    else:
+        cost = counts.sum(axis=2) * (n_inputs[:, None] + 1) / n_rows
+    return cost * np.log(n_rows) if machine == "mdl" else cost

@@ -1,0 +1,134 @@
+"""The label-free first step: impute, scale and adjust, feature by feature."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field
+
+from neurogsp.arrays import Arrays, Floats, prefixed, section
+from neurogsp.cohort import Context
+from neurogsp.compiled import kernel
+from neurogsp.spec import Spec
+from neurogsp.steps.adjust import Adjustment, fit_adjustment
+
+_FARTHEST = 1e9
+"""Standard deviations. Keeps every later sum finite, whatever is sent."""
+
+
+class Prepare(Spec):
+    """Features are always centred, and a missing value takes the training mean."""
+
+    scale: bool = True
+    """Give every feature the same variance."""
+    clip: float | None = Field(None, gt=0)
+    """Pull values in to this many standard deviations, so that outliers weigh less."""
+    regress_out: tuple[str, ...] = ()
+    """Covariates whose linear effect is removed."""
+    harmonise: bool = False
+    """Remove the sites' shifts and scales (ComBat)."""
+
+    def fit(self, X: Floats, context: Context) -> tuple["Encoder", Floats]:
+        """The encoder, and the training rows encoded and centred."""
+        X = _plain(X)
+        mean, deviation = _moments(X)
+        varies = deviation > 0
+        if not self.scale and varies.any():
+            deviation = np.full_like(deviation, np.sqrt(np.mean(deviation[varies] ** 2)))
+        factor = np.divide(1, deviation, out=np.zeros_like(mean), where=varies)
+        rows, adjustment, centre = _standardise(X, mean, factor), None, None
+        if self.regress_out or self.harmonise:
+            adjustment = fit_adjustment(rows, context, self.regress_out, self.harmonise)
+            rows = adjustment.apply(rows, context)
+        if self.clip or adjustment:
+            centre = (np.clip(rows, -self.clip, self.clip) if self.clip else rows).mean(axis=0)
+        encoder = Encoder(mean, factor, adjustment, self.clip, centre)
+        return encoder, encoder.finish(rows)
+
+
+@dataclass(frozen=True)
+class Encoder:
+    mean: Floats
+    factor: Floats
+    """Zero for a feature that did not vary."""
+    adjustment: Adjustment | None
+    clip: float | None
+    centre: Floats | None
+
+    def __call__(self, X: Floats, context: Context | None = None) -> Floats:
+        return self.finish(self.standardise(X, context))
+
+    def standardise(self, X: Floats, context: Context | None = None) -> Floats:
+        """Everything but the clipping, which would hide an unusual subject."""
+        rows = _standardise(_plain(X), self.mean, self.factor)
+        return self.adjustment.apply(rows, context or Context()) if self.adjustment else rows
+
+    def finish(self, rows: Floats) -> Floats:
+        return rows if self.centre is None else _clip(rows, self.clip or _FARTHEST, self.centre)
+
+    def to_arrays(self) -> tuple[dict[str, Any], Arrays]:
+        fields, arrays = self.adjustment.to_arrays() if self.adjustment else (None, {})
+        arrays = prefixed(arrays, "adjustment") | {"mean": self.mean, "factor": self.factor}
+        if self.centre is not None:
+            arrays["centre"] = self.centre
+        return {"clip": self.clip, "adjustment": fields}, arrays
+
+    @classmethod
+    def from_arrays(cls, fields: dict[str, Any], arrays: Arrays) -> Self:
+        adjustment = None
+        if fields["adjustment"] is not None:
+            adjustment = Adjustment.from_arrays(fields["adjustment"], section(arrays, "adjustment"))
+        return cls(
+            arrays["mean"], arrays["factor"], adjustment, fields["clip"], arrays.get("centre")
+        )
+
+
+def _plain(X: Floats) -> Floats:
+    """In one of the two forms that the kernels are compiled for."""
+    if X.dtype in (np.float64, np.float32) and X.flags.carray:
+        return X
+    return np.array(X, np.float32 if X.dtype == np.float32 else np.float64, order="C")
+
+
+@kernel
+def _moments(X: Floats) -> tuple[Floats, Floats]:
+    """Mean and standard deviation of each column's known values."""
+    n, m = X.shape
+    mean, deviation, known = np.zeros(m), np.zeros(m), np.zeros(m)
+    for first in range(0, m, 1024):  # A strip stays in cache for its second pass.
+        last = min(first + 1024, m)
+        total, squares, count = mean[first:last], deviation[first:last], known[first:last]
+        for i in range(n):
+            row = X[i, first:last]
+            for j in range(len(row)):
+                total[j] += row[j] if row[j] == row[j] else 0.0
+                count[j] += 1.0 if row[j] == row[j] else 0.0
+        for j in range(len(total)):
+            total[j] /= max(count[j], 1.0)
+        for i in range(n):
+            row = X[i, first:last]
+            for j in range(len(row)):
+                squares[j] += (row[j] - total[j]) ** 2 if row[j] == row[j] else 0.0
+    for j in range(m):
+        spread = np.sqrt(deviation[j] / max(known[j], 1.0))
+        deviation[j] = spread if 1e-11 * abs(mean[j]) < spread < np.inf else 0.0
+    return mean, deviation
+
+
+@kernel
+def _standardise(X: Floats, mean: Floats, factor: Floats) -> Floats:
+    rows = np.empty(X.shape)
+    for i in range(X.shape[0]):
+        for j in range(X.shape[1]):
+            z = (X[i, j] - mean[j]) * factor[j]
+            rows[i, j] = min(max(z, -_FARTHEST), _FARTHEST) if z == z else 0.0
+    return rows
+
+
+@kernel
+def _clip(rows: Floats, limit: float, centre: Floats) -> Floats:
+    clipped = np.empty(rows.shape)
+    for i in range(rows.shape[0]):
+        for j in range(rows.shape[1]):
+            clipped[i, j] = min(max(rows[i, j], -limit), limit) - centre[j]
+    return clipped
