@@ -1,0 +1,1 @@
+"""Jobs and what they leave behind: the ledger, the Celery workers and the registry directory."""

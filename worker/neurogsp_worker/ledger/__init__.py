@@ -1,0 +1,1 @@
+"""The SQL ledger: the truth about every job. The broker only wakes workers."""

@@ -1,0 +1,141 @@
+"""Connections to SQLite or PostgreSQL, made to behave alike."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url
+from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+
+from neurogsp_worker.errors import Conflict, StorageError, Unavailable, WorkerError
+from neurogsp_worker.ledger.tables import REVISION
+from neurogsp_worker.registry.disk import make_folder
+from neurogsp_worker.settings import Settings
+
+SQLITE_FILE = "ledger.sqlite"
+_WRITE_LOCK = int.from_bytes(b"NeuroGSP")
+
+
+class Database:
+    """Making one connects to nothing. The first transaction brings the schema up to date."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.is_sqlite = settings.database_url is None
+        self._migrated = False
+        if settings.database_url is None:
+            self.engine = _sqlite_engine(make_folder(settings.registry) / SQLITE_FILE)
+        else:
+            self.engine = _postgresql_engine(settings.database_url.get_secret_value())
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        self.migrate()
+        with self._connect() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction that runs alone, so what it has read stays true until it commits."""
+        self.migrate()
+        with self.write_any_schema() as connection:
+            yield connection
+
+    @contextmanager
+    def write_any_schema(self) -> Iterator[Connection]:
+        lock = f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
+        with self._connect() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else lock)
+            yield connection
+            connection.commit()
+
+    def now(self, connection: Connection) -> float:
+        sqlite = "SELECT (julianday('now') - 2440587.5) * 86400"
+        postgresql = "SELECT extract(epoch FROM clock_timestamp())"
+        return float(
+            connection.exec_driver_sql(sqlite if self.is_sqlite else postgresql).scalar_one()
+        )
+
+    def migrate(self) -> None:
+        if self._migrated:
+            return
+        with self._connect() as connection:
+            revision = schema_revision(connection)
+        if revision != REVISION:
+            # Alembic is slow to import, and seldom needed.
+            from neurogsp_worker.ledger.migrations import upgrade
+
+            with self.write_any_schema() as connection:
+                upgrade(connection)
+        self._migrated = True
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def _connect(self) -> Iterator[Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except (OperationalError, InterfaceError, PoolTimeout) as error:
+            raise _explain(error) from error
+        except DBAPIError as error:
+            if error.connection_invalidated:
+                raise _explain(error) from error
+            raise
+
+
+def schema_revision(connection: Connection) -> str | None:
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    revision = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+    if revision is not None and revision > REVISION:
+        raise Conflict("The database was made by a newer NeuroGSP. Upgrade this one.")
+    return revision
+
+
+def _explain(error: Exception) -> WorkerError:
+    cause = getattr(error, "orig", error)
+    if getattr(cause, "sqlite_errorname", None) == "SQLITE_FULL" or (
+        getattr(cause, "sqlstate", None) == "53100"
+    ):
+        return StorageError("The database's disk is full. Free some space and try again.")
+    return Unavailable("The database cannot be reached. Try again shortly.")
+
+
+def sqlite_url(path: Path) -> URL:
+    """The file is made here because SQLite would make it readable to everyone."""
+    if not path.exists():
+        path.touch(mode=0o600)
+    return URL.create("sqlite", database=str(path))
+
+
+def _sqlite_engine(path: Path) -> Engine:
+    engine = create_engine(sqlite_url(path), connect_args={"timeout": 10}, hide_parameters=True)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        # A rollback journal works on network disks, where WAL does not. Deleted rows are zeroed.
+        for pragma in ("journal_mode=TRUNCATE", "secure_delete=ON", "foreign_keys=ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _postgresql_engine(url: str) -> Engine:
+    engine = create_engine(
+        make_url(url).set(drivername="postgresql+psycopg"),
+        pool_pre_ping=True,
+        pool_timeout=10,
+        hide_parameters=True,
+        connect_args={"connect_timeout": 3, "tcp_user_timeout": 10_000, "keepalives_idle": 10},
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        # A process that freezes inside a transaction must not keep the write lock.
+        connection.execute("SET idle_in_transaction_session_timeout = '3s'")
+        connection.commit()
+
+    return engine
