@@ -34,6 +34,8 @@ class Description(Record):
     """The quality control that was run, on the whole cohort and without the labels."""
     measures: list[str] = Field(default_factory=list)
     """The BrainVISA measures that were read."""
+    numbered: bool = False
+    """There was no id column, so subjects are numbered from 1 in the order of the rows."""
     notes: list[str] = Field(default_factory=list)
 
 

@@ -1,0 +1,183 @@
+"""CSV, TSV and their kin, read in blocks so that time and memory follow the number of cells."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import TextIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from charset_normalizer import from_bytes
+
+from neurogsp.errors import InputError, LimitError
+from neurogsp.readers.layout import HEADER_SEARCH_ROWS, find_header
+from neurogsp.readers.options import SourceFile
+from neurogsp.readers.table import SPARE_COLUMNS, Reading, Table, TableBuilder
+
+ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
+DELIMITERS = "\t;|, "  # in order of preference: a comma or a space may also stand within a cell
+BLOCK_CHARACTERS = 1 << 20
+CHARACTERS_A_CELL = 100  # on average, at most: bounds the memory of one line
+SEPARATOR = "\x1f"  # stands between the cells of a record once its quotes are resolved
+
+Record = tuple[int, str]
+
+
+def read_delimited(file: SourceFile, reading: Reading) -> Table:
+    encoding = reading.options.encoding or _encoding(file.path)
+    if not reading.options.encoding and not encoding.startswith("utf"):
+        reading.notes.append(
+            f"{file.name!r} was read as {encoding}. Set `encoding` if its names look wrong."
+        )
+    try:
+        with file.path.open(encoding=encoding) as stream:
+            return _read(_lines(stream, file.name, reading), file.name, reading)
+    except UnicodeError:
+        raise InputError(
+            f"{file.name!r} is not text in the encoding {encoding}. Save it as UTF-8, or set "
+            "`encoding`. A file in another format needs that format's extension."
+        ) from None
+
+
+def _encoding(path: Path) -> str:
+    with path.open("rb") as stream:
+        blocks = iter(partial(stream.read, BLOCK_CHARACTERS), b"")
+        sample = next((block for block in blocks if not block.isascii()), b"")
+    if len(sample) == BLOCK_CHARACTERS:
+        sample = sample[: sample.rfind(b"\n") // 2 * 2 or None]
+    match = from_bytes(sample, cp_isolation=ENCODINGS, threshold=1).best()
+    return match.encoding if match else "utf_8"
+
+
+def _lines(stream: TextIO, source: str, reading: Reading) -> Iterator[tuple[int, str]]:
+    longest = CHARACTERS_A_CELL * (reading.limits.features + SPARE_COLUMNS)
+    for number, line in enumerate(iter(partial(stream.readline, longest), ""), start=1):
+        if len(line) == longest:
+            raise LimitError(f"{source!r}, line {number} is longer than {longest:,} characters.")
+        if not line.isspace() and not line.startswith("```"):
+            yield number, line.removeprefix("\ufeff")
+
+
+def _read(lines: Iterator[tuple[int, str]], source: str, reading: Reading) -> Table:
+    head = _head(lines)
+    if not head:
+        raise InputError(f"{source!r} is empty. Export it again.")
+    delimiter = reading.options.delimiter or _delimiter([line for _, line in head], source)
+    records = _records(chain(head, lines), delimiter, source)
+    first = _head(records)
+    rows = [record.split(SEPARATOR, 200)[:200] for _, record in first]
+    if (at := find_header(rows, reading.is_known)) is None:
+        raise InputError(
+            f"{source!r} has no header row. Put the column names above the first subject, or "
+            "set `delimiter` if they are there."
+        )
+    reading.admit(source, 0, first[at][1].count(SEPARATOR) + 1)
+    names = first[at][1].split(SEPARATOR)
+    body = first[at + 1 :]
+    if _has_row_names(body, len(names), delimiter):
+        names.insert(0, "")
+    builder = TableBuilder(source, names, reading, unit="line", points_are_decimal=delimiter != ";")
+    for block in _blocks(_fitted(chain(body, records), builder, delimiter)):
+        numbers, texts = zip(*block, strict=True)
+        cells = pc.split_pattern(pa.array([SEPARATOR.join(texts)]), SEPARATOR).values
+        builder.add_text(cells, numbers)
+    return builder.finish()
+
+
+def _head(items: Iterator[Record]) -> list[Record]:
+    head, size = [], 0
+    for item in islice(items, HEADER_SEARCH_ROWS):
+        head.append(item)
+        size += len(item[1])
+        if size > 4 * BLOCK_CHARACTERS and len(head) > 2:
+            break
+    return head
+
+
+def _delimiter(head: list[str], source: str) -> str:
+    """Sniffed from the marks that the table's own lines share; titles have few marks."""
+    lines = [re.sub(r'"[^"]*"', "", line[:2000]) for line in head]
+    counts = [sum(map(line.count, DELIMITERS.strip(" "))) for line in lines]
+    full = [line for line, count in zip(lines, counts, strict=True) if 2 * count >= max(counts)]
+    sample = ["x".join(mark for mark in DELIMITERS if mark in line) for line in full[-10:]]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(DELIMITERS)
+    try:
+        return sniffer.sniff("\n".join(f"x{marks}x" for marks in sample), DELIMITERS).delimiter
+    except csv.Error:
+        raise InputError(
+            f"{source!r} is not a table with one delimiter between its columns. Save it as CSV "
+            "with a header row, or set `delimiter`."
+        ) from None
+
+
+def _records(lines: Iterator[Record], delimiter: str, source: str) -> Iterator[Record]:
+    """Only the part of a line up to its last quote goes through the slower csv module."""
+    parse = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
+    for number, line in lines:
+        line = line.replace(SEPARATOR, " ")
+        if delimiter == " ":
+            line = " ".join(line.split())
+        cut = line.rfind('"') + 1
+        quoted, rest = "", line[cut:].rstrip("\n")
+        try:
+            if cut and (line.count('"') % 2 or rest.lstrip(" ")[:1] not in ("", delimiter)):
+                following = (text.replace(SEPARATOR, " ") for _, text in lines)
+                quoted, rest = (
+                    SEPARATOR.join(next(parse(chain([line], following), strict=True))),
+                    "",
+                )
+            elif cut:
+                quoted = SEPARATOR.join(next(parse([line[:cut]])))
+        except csv.Error:
+            raise InputError(
+                f"{source!r}, line {number} has a quote that is not closed. Close or remove it."
+            ) from None
+        record = quoted + rest.replace(delimiter, SEPARATOR)
+        if record and not record.isspace():  # the separator counts as white space
+            yield number, record
+
+
+def _has_row_names(body: list[Record], width: int, delimiter: str) -> bool:
+    """R's write.table gives the column of row names no heading."""
+    if not body or any(r.count(SEPARATOR) != width or r.endswith(SEPARATOR) for _, r in body):
+        return False
+    # Between commas, an extra cell in every row may as well be a decimal comma.
+    return delimiter != "," or body[0][1].startswith(f"1{SEPARATOR}")
+
+
+def _fitted(records: Iterable[Record], builder: TableBuilder, delimiter: str) -> Iterator[Record]:
+    """Records of exactly the header's width. Only empty cells at the end may come or go."""
+    named = max((j + 1 for j, name in enumerate(builder.names) if name), default=1)
+    for number, record in records:
+        if (width := record.count(SEPARATOR) + 1) != builder.width:
+            record = record.rstrip()
+            filled = record.count(SEPARATOR) + 1
+            if width < named or filled > builder.width:
+                cause = (
+                    f"A cell that holds {delimiter!r}, such as a decimal mark, needs quotes."
+                    if width > builder.width
+                    else "Complete the line, with empty cells for missing values, or delete it."
+                )
+                raise InputError(
+                    f"{builder.source!r}, line {number} has {width} cells and the header has "
+                    f"{builder.width}. {cause} If the delimiter is not {delimiter!r}, set "
+                    "`delimiter`."
+                )
+            record += SEPARATOR * (builder.width - filled)
+        yield number, record
+
+
+def _blocks(records: Iterable[Record]) -> Iterator[list[Record]]:
+    block, size = [], 0
+    for record in records:
+        block.append(record)
+        size += len(record[1])
+        if size > BLOCK_CHARACTERS:
+            yield block
+            block, size = [], 0
+    if block:
+        yield block

@@ -1,0 +1,56 @@
+"""One subject counted twice would fall on both sides of a split and flatter every score."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from neurogsp.arrays import Floats, Strings
+from neurogsp.errors import InputError
+
+
+def unique_ids(ids: Sequence[str], place: Callable[[int], str], repeats_kept: bool) -> list[str]:
+    """With `repeats_kept`, a subject's later rows become 'id#2', 'id#3' and so on."""
+    rows: dict[str, list[int]] = defaultdict(list)
+    unique = []
+    for i, subject in enumerate(ids):
+        if not subject:
+            raise InputError(f"{place(i)} has no subject id. Add it, or delete the row.")
+        (same := rows[subject.casefold()]).append(i)
+        if len(same) > 1 and not repeats_kept:
+            raise InputError(
+                f"{place(i)} repeats the subject id {subject!r} of {place(same[0])}. Remove one, "
+                "or, for repeat scans, set `keep_together` to the id column."
+            )
+        unique.append(f"{subject}#{len(same)}" if len(same) > 1 else subject)
+    return unique
+
+
+def check_duplicate_rows(X: Floats, ids: Sequence[str], groups: Strings | None) -> list[str]:
+    """Refuse a copied row. Rows of a few coarse scores may be equal by chance, and get a note."""
+    first_with: dict[int, int] = {}
+    by_chance = 0
+    for i, row in enumerate(X):
+        first = first_with.setdefault(hash(row.tobytes()), i)
+        if first == i or (groups is not None and groups[first] == groups[i]):
+            continue
+        if not np.array_equal(row, X[first], equal_nan=True):
+            continue
+        if _is_distinctive(row, X):
+            raise InputError(
+                f"Subjects {ids[first]!r} and {ids[i]!r} are duplicate rows: every feature is "
+                "the same. Remove one, or give both the same value in a `keep_together` column."
+            )
+        by_chance += 1
+    return [f"{by_chance} subjects have the same features as an earlier one."] if by_chance else []
+
+
+def _is_distinctive(row: Floats, X: Floats) -> bool:
+    """Whether no two of so many subjects would share the row, were its features independent."""
+    present = np.flatnonzero(~np.isnan(row))[:200]
+    sample = X[:2000, present]
+    others = np.maximum((sample == row[present]).sum(axis=0) - 2, 0)
+    # A fraction that nobody else has comes from a continuous scale.
+    unseen = np.where(row[present] % 1 == 0, 0.5, 0.01)
+    log_chance = np.log((others + unseen) / len(sample)).sum()
+    return bool(log_chance + 2 * np.log(len(X)) < np.log(1e-3))
