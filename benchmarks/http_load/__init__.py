@@ -1,0 +1,1 @@
+"""What the serving benchmarks share: wrk, a trained server, and the peers."""

@@ -1,0 +1,1 @@
+"""Stored models, their versions and aliases."""

@@ -1,0 +1,70 @@
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from fastapi import APIRouter, Depends, Request, Response
+
+from neurogsp.errors import InputError, quoted
+from neurogsp_service.access.callers import Scope
+from neurogsp_service.dependencies import SERVICES, served_model
+from neurogsp_service.documentation import json_body
+from neurogsp_service.examples import CLASS_MEANS, SUBJECTS
+from neurogsp_service.operations import DirectRoute, guard
+from neurogsp_service.predictions.answer import Answer, as_json
+from neurogsp_service.predictions.fhir import FHIR_JSON, as_fhir
+from neurogsp_service.predictions.inputs import read_json
+from neurogsp_service.predictions.schemas import PredictAnswer, PredictOptions, PredictRequest
+from neurogsp_service.predictions.scoring import score
+from neurogsp_service.services import Services
+from neurogsp_worker.registry.models import PRODUCTION
+
+router = APIRouter(tags=["predictions"], route_class=DirectRoute)
+
+EXAMPLES = {
+    "One subject": {"subjects": SUBJECTS},
+    "A list with a missing value, at a clinic's prevalence": {
+        "subjects": [{"id": "new-2", "features": [4.1, None, 7.5, 1.5]}],
+        "prevalence": dict(zip(CLASS_MEANS, (0.8, 0.12, 0.08), strict=True)),
+        "subclasses": True,
+    },
+}
+OTHER_ANSWERS: dict[str, Any] = {
+    "text/csv": {"schema": {"type": "string"}},
+    FHIR_JSON: {
+        "schema": {
+            "type": "object",
+            "required": ["resourceType"],
+            "properties": {"resourceType": {"enum": ["RiskAssessment", "Bundle"]}},
+        }
+    },
+}
+
+
+@router.post(
+    "/v1/models/{name}/predict",
+    response_model=PredictAnswer,
+    responses={200: {"content": OTHER_ANSWERS}},
+    dependencies=[Depends(served_model)],
+    openapi_extra=guard(Scope.PREDICT, audit="predict", large_body=True)
+    | json_body(PredictRequest, EXAMPLES),
+)
+async def predict(request: Request) -> Response:
+    """Calibrated posteriors for one subject or many.
+
+    Send JSON or a file. `Accept` chooses the answer: JSON, CSV or FHIR R4.
+    """
+    services: Services = request.scope[SERVICES]
+    query = request.query_params if request.scope["query_string"] else {}
+    name = request.scope["path_params"]["name"]
+    served = await served_model(request, name, query.get("version", PRODUCTION))
+    if unknown := [key for key in query if key != "version"]:
+        raise InputError(f"The query takes only `version`, not {quoted(unknown)}.")
+    subjects, options = await read_json(request, services, served, PredictOptions)
+    media_type, render = _format(request.headers.get("accept", ""), services, name)
+    return Response(await score(services, served, subjects, options, render), media_type=media_type)
+
+
+def _format(accept: str, services: Services, name: str) -> tuple[str, Callable[[Answer], bytes]]:
+    if FHIR_JSON in accept:
+        return FHIR_JSON, partial(as_fhir, services.registry.models.metadata(name))
+    return "application/json", as_json
