@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 
 from neurogsp_service import documentation
 from neurogsp_service.audit import routes as audit
+from neurogsp_service.datasets import routes as datasets
 from neurogsp_service.health import routes as health
 from neurogsp_service.inference import routes as inference
 from neurogsp_service.jobs import routes as jobs
@@ -35,6 +36,7 @@ def create_app() -> FastAPI:
     )
     app.openapi = partial(documentation.complete_document, app)  # type: ignore[method-assign]
     # In the order of Swagger UI's page.
+    app.include_router(datasets.router)
     app.include_router(jobs.router)
     app.include_router(predictions.router)
     app.include_router(models.router)

@@ -8,10 +8,10 @@ from typing import Any
 
 from neurogsp.errors import InputError, quoted
 from neurogsp.readers.binary import COLUMN_OF_KEY, FEATURE_NAME_KEYS
-from neurogsp.readers.options import SourceFile
+from neurogsp.readers.options import Limits, SourceFile
 from neurogsp.readers.table import Reading, Table, TableBuilder
 
-BYTES_IN_MEMORY = 10  # for each byte of JSON, once it is parsed
+BYTES_IN_MEMORY = 20  # for each byte of JSON, once it is parsed
 FORMS = (
     'Send {"subjects": [{"id": "s1", "label": "HC", "features": {"name": 1.5}}]}, a list of flat '
     "records, or an object of equally long columns."
@@ -19,17 +19,18 @@ FORMS = (
 
 
 def read_json(file: SourceFile, reading: Reading) -> Table:
-    reading.unpack(BYTES_IN_MEMORY * file.path.stat().st_size)
-    return document_table(load_json(file), file.name, reading)
+    return document_table(load_json(file, reading.limits), file.name, reading)
 
 
-def load_json(file: SourceFile) -> Any:
+def load_json(file: SourceFile, limits: Limits) -> Any:
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(members := dict(pairs)) < len(pairs):
             repeated = [key for key, n in Counter(key for key, _ in pairs).items() if n > 1]
             raise InputError(f"{file.name!r} repeats {quoted(repeated)} within one object.")
         return members
 
+    size = BYTES_IN_MEMORY * file.path.stat().st_size
+    limits.check("unpacked_bytes", size, f"Once parsed, {file.name!r}")
     try:
         return json.loads(file.path.read_bytes(), object_pairs_hook=unique)
     except InputError:
