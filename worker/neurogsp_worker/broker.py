@@ -10,11 +10,9 @@ from functools import cached_property
 from threading import Lock
 from typing import Any
 
-from neurogsp_worker.ledger.database import sqlite_url
 from neurogsp_worker.settings import Settings
 
 TASK = "neurogsp.work"
-QUEUE = "neurogsp"
 SQLITE_FILE = "broker.sqlite"
 logger = logging.getLogger(__name__)
 
@@ -24,7 +22,7 @@ def celery_app(settings: Settings) -> Any:
 
     app = Celery("neurogsp", set_as_current=False)
     app.conf.update(
-        task_default_queue=QUEUE,
+        task_default_queue="neurogsp",
         task_ignore_result=True,
         task_publish_retry=False,
         worker_prefetch_multiplier=1,
@@ -35,7 +33,7 @@ def celery_app(settings: Settings) -> Any:
     if settings.broker_url is None:
         app.conf.update(
             broker_transport="neurogsp_worker.embedded_broker:Transport",
-            broker_transport_options={"url": sqlite_url(settings.registry / SQLITE_FILE)},
+            broker_transport_options={"path": settings.registry / SQLITE_FILE},
         )
     else:
         app.conf.update(

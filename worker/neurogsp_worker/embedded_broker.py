@@ -1,44 +1,62 @@
-"""Kombu's SQLAlchemy transport on a SQLite file, made cheap enough to poll 50 times a second."""
+"""A kombu transport on a SQLite file.
+
+Kombu's own SQLAlchemy transport takes the write lock to look at an empty queue and keeps every
+delivered row. This one is cheap enough to poll 50 times a second.
+"""
 
 import json
+from functools import cache
+from pathlib import Path
 from queue import Empty
 from typing import Any
 
-from kombu.transport import sqlalchemy as stock
-from sqlalchemy import create_engine
-from sqlalchemy.orm import sessionmaker
-from sqlalchemy.schema import CreateTable
+from kombu.transport import virtual
+from sqlalchemy import Engine
+from sqlalchemy.exc import OperationalError
 
-from neurogsp_worker.broker import QUEUE
+from neurogsp_worker.ledger.database import sqlite_engine
 
-
-class Channel(stock.Channel):  # type: ignore[misc]
-    def _open(self) -> tuple[Any, Any]:
-        """The stock method parses the path out of a URL, and races to make its tables."""
-        url = self.connection.client.transport_options["url"]
-        if url not in self._engines:
-            engine = create_engine(url, connect_args={"timeout": 2})
-            with engine.begin() as connection:
-                for model in (self.queue_cls, self.message_cls):
-                    connection.execute(CreateTable(model.__table__, if_not_exists=True))
-                connection.exec_driver_sql(
-                    "INSERT OR IGNORE INTO kombu_queue (name) VALUES (?)", (QUEUE,)
-                )
-            self._engines[url] = engine, sessionmaker(bind=engine)
-        opened: tuple[Any, Any] = self._engines[url]
-        return opened
-
-    def _get(self, queue: str) -> Any:
-        """Look without taking the write lock, and delete the row that is delivered."""
-        with self._open()[0].begin() as connection:
-            oldest = "SELECT id, payload FROM kombu_message ORDER BY id LIMIT 1"
-            for number, payload in connection.exec_driver_sql(oldest).all():
-                take = "DELETE FROM kombu_message WHERE id = ?"
-                if connection.exec_driver_sql(take, (number,)).rowcount:
-                    return json.loads(payload)
-        raise Empty
+_TABLE = "messages (id INTEGER PRIMARY KEY AUTOINCREMENT, queue TEXT, payload TEXT)"
 
 
-class Transport(stock.Transport):  # type: ignore[misc]
+@cache
+def _open(path: Path) -> Engine:
+    engine = sqlite_engine(path)
+    with engine.begin() as connection:
+        connection.exec_driver_sql(f"CREATE TABLE IF NOT EXISTS {_TABLE}")
+    return engine
+
+
+class Channel(virtual.Channel):  # type: ignore[misc]
+    def __init__(self, connection: Any, **options: Any) -> None:
+        self._engine = _open(connection.client.transport_options["path"])
+        super().__init__(connection, **options)
+
+    def _put(self, queue: str, message: Any, **_: Any) -> None:
+        self._change(
+            "INSERT INTO messages (queue, payload) VALUES (?, ?)", queue, json.dumps(message)
+        )
+
+    def _get(self, queue: str, timeout: float | None = None) -> Any:
+        oldest = "SELECT id, payload FROM messages WHERE queue = ? ORDER BY id LIMIT 1"
+        while True:
+            with self._engine.connect() as connection:
+                row = connection.exec_driver_sql(oldest, (queue,)).first()
+            if row is None:
+                raise Empty
+            if self._change("DELETE FROM messages WHERE id = ?", row.id):
+                return json.loads(row.payload)
+
+    def _purge(self, queue: str) -> int:
+        return self._change("DELETE FROM messages WHERE queue = ?", queue)
+
+    def _change(self, statement: str, *values: object) -> int:
+        with self._engine.begin() as connection:
+            return connection.exec_driver_sql(statement, values).rowcount
+
+
+class Transport(virtual.Transport):  # type: ignore[misc]
     Channel = Channel
+    driver_type = driver_name = "sqlite"
+    connection_errors = (*virtual.Transport.connection_errors, OperationalError)
     polling_interval = 0.02

@@ -1,7 +1,6 @@
 """Failures that are not the input's fault. Their messages are fit to show to the caller."""
 
 import errno
-import os
 
 
 class WorkerError(Exception):
@@ -37,8 +36,7 @@ class StorageError(WorkerError):
     def from_os_error(cls, error: OSError) -> "StorageError":
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             return cls("The registry's disk is full. Nothing was stored; free space and try again.")
-        reason = os.strerror(error.errno) if error.errno else "short write; is the disk full?"
-        return cls(f"The registry's disk refused a write ({reason}). Nothing was stored.")
+        return cls(f"The registry's disk refused a write ({error.strerror}). Nothing was stored.")
 
 
 class Interrupted(BaseException):

@@ -114,14 +114,14 @@ class Jobs:
         """Cancel the job if need be, and remove it with its result. A model that it made stays."""
         if self.cancel(job_id).status in UNFINISHED:
             raise Conflict(f"Job {job_id} is storing its model. Delete it when it has finished.")
-        self._erase(job_id)
+        self._erase([job_id])
 
     def delete_dataset(self, dataset_id: str) -> DatasetDeletion:
         """The dataset goes after its jobs, so that a deletion cut short can be repeated."""
         self.registry.datasets.require(dataset_id)
-        deleted = self._erase_jobs_using(dataset_id)
+        deleted = self._erase(self._ledger.using(dataset_id))
         self.registry.datasets.remove_files(dataset_id)
-        deleted += self._erase_jobs_using(dataset_id)  # Any submitted meanwhile.
+        deleted += self._erase(self._ledger.using(dataset_id))  # Any submitted meanwhile.
         remaining = self.registry.models.trained_on(dataset_id)
         return DatasetDeletion(id=dataset_id, deleted_jobs=deleted, remaining_models=remaining)
 
@@ -149,16 +149,12 @@ class Jobs:
             for dataset_id in request.dataset_ids:
                 self.registry.datasets.require(dataset_id)
         except NotFound:
-            self._erase(job_id)
+            self._erase([job_id])
             raise
 
-    def _erase_jobs_using(self, dataset_id: str) -> list[str]:
-        job_ids = self._ledger.using(dataset_id)
+    def _erase(self, job_ids: list[str]) -> list[str]:
+        # Files first: while its row stands, a job can be found and erased again.
         for job_id in job_ids:
-            self._erase(job_id)
+            self.registry.results.remove(job_id)
+        self._ledger.delete(job_ids)
         return job_ids
-
-    def _erase(self, job_id: str) -> None:
-        # Files first: while the row stands, the job can be found and erased again.
-        self.registry.results.remove(job_id)
-        self._ledger.delete(job_id)

@@ -1,6 +1,7 @@
 """Lists, a page at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
+from itertools import islice
 from typing import Generic, TypeVar
 
 from neurogsp.spec import Record
@@ -14,7 +15,9 @@ class Page(Record, Generic[Item]):
     """Pass this as `after` to get the next page; null on the last."""
 
 
-def page_of(keys: Sequence[str], limit: int, fetch: Callable[[str], Item | None]) -> Page[Item]:
-    """The first `limit` keys' items. `fetch` gives None for one deleted meanwhile."""
-    items = [item for key in keys[:limit] if (item := fetch(key)) is not None]
-    return Page(items=items, next=keys[limit - 1] if len(keys) > limit else None)
+def page_of(keys: Iterable[str], limit: int, fetch: Callable[[str], Item | None]) -> Page[Item]:
+    """The first `limit` items. `fetch` gives None for a key that has none."""
+    present = ((key, item) for key in keys if (item := fetch(key)) is not None)
+    found = list(islice(present, limit + 1))
+    items = [item for _, item in found[:limit]]
+    return Page(items=items, next=found[limit - 1][0] if len(found) > limit else None)

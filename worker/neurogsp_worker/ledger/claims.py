@@ -18,7 +18,8 @@ from neurogsp_worker.ledger.tables import jobs, parts, workers
 from neurogsp_worker.memory import too_large
 from neurogsp_worker.settings import Settings
 
-FORGET_WORKER_AFTER = 24 * 3600
+FORGET_WORKER_AFTER = 3600
+"""Seconds that a job waits for the only worker large enough for it to come back."""
 
 
 @dataclass(frozen=True)
@@ -168,7 +169,8 @@ class Claims:
             mine = select(parts).where(_running, parts.c.worker == self._worker.id)
             for part in connection.execute(mine).all():
                 self._release(connection, part, None)
-            connection.execute(delete(workers).where(workers.c.id == self._worker.id))
+            me = update(workers).where(workers.c.id == self._worker.id)
+            connection.execute(me, {"alive_until": self._database.now(connection) - 1})
 
     def _next_job(self, connection: Connection) -> Row[Any] | None:
         """The fairest job that this worker could hold, once there is room for it.
@@ -215,7 +217,7 @@ class Claims:
     def _fail_oversized(self, connection: Connection, now: float) -> list[str]:
         """A job accepted before any worker was known may fit none of them."""
         most = max([self._worker.memory, *connection.scalars(select(workers.c.memory))])
-        query = select(jobs).where(jobs.c.status == JobStatus.QUEUED, jobs.c.memory > most)
+        query = select(jobs).where(jobs.c.status.in_(UNFINISHED), jobs.c.memory > most)
         oversized = connection.execute(query).all()
         for job in oversized:
             end_job(connection, job.id, JobStatus.FAILED, now, too_large(job.memory, most))

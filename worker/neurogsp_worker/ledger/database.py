@@ -1,8 +1,10 @@
 """Connections to SQLite or PostgreSQL, made to behave alike."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url
@@ -24,8 +26,10 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         self.is_sqlite = settings.database_url is None
         self._migrated = False
+        self._migrating = Lock()
+        self._journal = settings.registry / f"{SQLITE_FILE}-journal"
         if settings.database_url is None:
-            self.engine = _sqlite_engine(make_folder(settings.registry) / SQLITE_FILE)
+            self.engine = sqlite_engine(make_folder(settings.registry) / SQLITE_FILE)
         else:
             self.engine = _postgresql_engine(settings.database_url.get_secret_value())
 
@@ -58,17 +62,30 @@ class Database:
         )
 
     def migrate(self) -> None:
-        if self._migrated:
-            return
-        with self._connect() as connection:
-            revision = schema_revision(connection)
-        if revision != REVISION:
-            # Alembic is slow to import, and seldom needed.
-            from neurogsp_worker.ledger.migrations import upgrade
+        with self._migrating:
+            if self._migrated:
+                return
+            with self._connect() as connection:
+                revision = schema_revision(connection)
+            if revision != REVISION:
+                # Alembic is slow to import, and seldom needed.
+                from neurogsp_worker.ledger.migrations import upgrade
 
-            with self.write_any_schema() as connection:
-                upgrade(connection)
-        self._migrated = True
+                with self.write_any_schema() as connection:
+                    upgrade(connection)
+            self._migrated = True
+
+    def scrub(self) -> None:
+        """Zero SQLite's journal, which holds the rows that were last changed or deleted."""
+        if self.is_sqlite:
+            with (
+                self.write_any_schema(),
+                suppress(FileNotFoundError),
+                self._journal.open("r+b") as file,
+            ):
+                file.write(bytes(self._journal.stat().st_size))
+                file.flush()
+                os.fsync(file.fileno())
 
     def close(self) -> None:
         self.engine.dispose()
@@ -104,20 +121,17 @@ def _explain(error: Exception) -> WorkerError:
     return Unavailable("The database cannot be reached. Try again shortly.")
 
 
-def sqlite_url(path: Path) -> URL:
-    """The file is made here because SQLite would make it readable to everyone."""
+def sqlite_engine(path: Path) -> Engine:
     if not path.exists():
-        path.touch(mode=0o600)
-    return URL.create("sqlite", database=str(path))
-
-
-def _sqlite_engine(path: Path) -> Engine:
-    engine = create_engine(sqlite_url(path), connect_args={"timeout": 10}, hide_parameters=True)
+        path.touch(mode=0o600)  # SQLite would make it readable to everyone.
+    url = URL.create("sqlite", database=str(path))
+    engine = create_engine(url, connect_args={"timeout": 10}, hide_parameters=True)
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
-        # A rollback journal works on network disks, where WAL does not. Deleted rows are zeroed.
-        for pragma in ("journal_mode=TRUNCATE", "secure_delete=ON", "foreign_keys=ON"):
+        # A rollback journal works on network disks, where WAL does not. It keeps its space
+        # between transactions, so that a job can still be marked as failed on a full disk.
+        for pragma in ("journal_mode=PERSIST", "secure_delete=ON", "foreign_keys=ON"):
             connection.execute(f"PRAGMA {pragma}")
 
     return engine

@@ -73,4 +73,4 @@ class QueueStats:
     live_workers: int
     live_processes: int
     worker_memory: int | None
-    """The most that any live or recently seen worker has."""
+    """The most that a live worker has or, with none live, that a recent one had."""

@@ -92,9 +92,12 @@ class Ledger:
         with self._database.read() as connection:
             return sorted(connection.scalars(query))
 
-    def delete(self, job_id: str) -> None:
-        with self._database.write() as connection:
-            connection.execute(delete(jobs).where(jobs.c.id == job_id))
+    def delete(self, job_ids: Sequence[str]) -> None:
+        if job_ids:
+            with self._database.write() as connection:
+                for job_id in job_ids:
+                    connection.execute(delete(jobs).where(jobs.c.id == job_id))
+            self._database.scrub()
 
     def stats(self) -> QueueStats:
         by_status = (
@@ -114,7 +117,7 @@ class Ledger:
             oldest_queued_seconds=max(now - oldest, 0.0),
             live_workers=len(live),
             live_processes=sum(worker.processes for worker in live),
-            worker_memory=max((worker.memory for worker in known), default=None),
+            worker_memory=max((worker.memory for worker in live or known), default=None),
         )
 
     def _record(self, connection: Connection, job_id: str) -> JobRecord:

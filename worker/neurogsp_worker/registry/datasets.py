@@ -4,6 +4,7 @@ import json
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -47,7 +48,8 @@ class DatasetStore:
             # Arrays are numbered because their names may be the user's column names.
             for number, array in enumerate(arrays.values()):
                 with new_file(folder / f"{number}.npy") as file:
-                    np.save(file, array, allow_pickle=False)
+                    # Given a real file, NumPy writes from C and loses the cause of a failure.
+                    np.save(SimpleNamespace(write=file.write), array, allow_pickle=False)
             contents = {"document": document, "arrays": list(arrays)}
             write_file(folder / "dataset.json", json.dumps(contents).encode())
             write_file(folder / "description.json", dataset.description.model_dump_json().encode())

@@ -66,6 +66,8 @@ def storage_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if error.errno is None:  # Not the system's, but a library's way to refuse a file.
+            raise
         raise StorageError.from_os_error(error) from error
 
 
