@@ -73,7 +73,9 @@ class HeldOut:
         """(2, draws, C): the sums of one value per prediction, and their counts."""
         return np.stack([self._weights @ self._by_unit(values), self._weights @ self._members])
 
-    def draws(self, metric: MetricName) -> Floats:
+    def draws(self, metric: MetricName, label: Ints | None = None) -> Floats:
+        if label is not None:
+            return scores.score(metric, self.tally((label == self.y).astype(np.float64)))
         if metric == "auc":
             return scores.score(metric, self.pairs)
         values = scores.per_prediction(metric, self.y, self.posteriors)
@@ -94,10 +96,11 @@ class HeldOut:
     def _named(self, which: Bools) -> str:
         return quoted(self.classes[c] for c in np.flatnonzero(which))
 
-    def estimate(self, metric: MetricName) -> Estimate | None:
+    def estimate(self, metric: MetricName, label: Ints | None = None) -> Estimate | None:
+        """For the two accuracies, `label` can replace the class with the highest posterior."""
         if self.why_undefined(metric):
             return None
-        draws, chance = self.draws(metric), scores.chance(metric, self.counts)
+        draws, chance = self.draws(metric, label), scores.chance(metric, self.counts)
         n = float(self._weights.shape[1])
         if metric in scores.LOWER_IS_BETTER:
             ceiling = 2 * scores.brier_scale(len(self.classes)) if metric == "brier" else math.inf

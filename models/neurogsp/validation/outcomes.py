@@ -1,5 +1,7 @@
 """What a validation, a comparison and an evaluation return."""
 
+from pydantic import Field
+
 from neurogsp.recipe import Recipe
 from neurogsp.spec import Record
 from neurogsp.validation.results import (
@@ -33,8 +35,8 @@ class Outcome(Record):
 
 
 class SubjectResults(Record):
-    subgroups: list[Subgroup] = []
-    out_of_fold: list[SubjectPosterior] = []
+    subgroups: list[Subgroup] = Field(default_factory=list)
+    out_of_fold: list[SubjectPosterior] = Field(default_factory=list)
     """Each subject's posteriors, from models that never saw it."""
 
 

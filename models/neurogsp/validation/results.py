@@ -2,6 +2,8 @@
 
 from typing import Literal, get_args
 
+from pydantic import Field
+
 from neurogsp.spec import Record
 
 MetricName = Literal["accuracy", "balanced_accuracy", "auc", "log_loss", "brier"]
@@ -30,7 +32,7 @@ class Metrics(Record):
     log_loss: Estimate | None = None
     brier: Estimate | None = None
     """As in scikit-learn: summed over classes, and halved when there are two."""
-    undefined: dict[MetricName, str] = {}
+    undefined: dict[MetricName, str] = Field(default_factory=dict)
     """Why each null metric is null."""
 
 
@@ -91,9 +93,9 @@ class Performance(Record):
     metrics: Metrics
     confusion_matrix: list[list[int]] | None = None
     """Rows are the true classes and columns the predicted; every repeat counts."""
-    per_class: list[ClassResult] = []
+    per_class: list[ClassResult] = Field(default_factory=list)
     balanced_accuracy_equal_priors: Estimate | None = None
-    reliability: list[ReliabilityBin] = []
+    reliability: list[ReliabilityBin] = Field(default_factory=list)
     """Of the `positive` class where there is one, else of all classes' posteriors together."""
     calibration_error: float | None = None
     """Mean distance between predicted and observed over those bins. Noisy in a small cohort."""
@@ -140,11 +142,11 @@ class RecipeResult(Performance):
     subclass_counts: dict[str, float] | None
     """Mean subclasses of each class over the fitted models; null unless they are GSPs."""
     bayes_rate: BayesRate | None = None
-    split_accuracies: list[float] = []
+    split_accuracies: list[float] = Field(default_factory=list)
     """Accuracy on each test set, for box plots; at most the first 1,000."""
     bound: Bound | None = None
     """Under `rub`, the bound that the scheme names."""
-    bounds: list[Bound] = []
+    bounds: list[Bound] = Field(default_factory=list)
     """Under `rub`, all three. Picking the best afterwards voids the significance level."""
 
 
@@ -168,6 +170,8 @@ class Confound(Record):
     variables: list[str]
     """One of site and the covariates or, in the last entry, all of them."""
     metrics: Metrics
+    counts: dict[str, dict[str, int]] | None
+    """Subjects of each class in each category; null for a number or for several variables."""
     p_value: float | None
     """Of the association between one variable and the diagnosis."""
     associated: bool

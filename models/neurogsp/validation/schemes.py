@@ -1,7 +1,7 @@
 """The ways to divide a cohort into training and test subjects."""
 
 from abc import abstractmethod
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -13,6 +13,7 @@ from neurogsp.validation.results import BoundName
 from neurogsp.validation.splits import (
     Split,
     balanced_rows,
+    group_codes,
     splits_of,
     stratified_folds,
     stratified_holdout,
@@ -20,22 +21,27 @@ from neurogsp.validation.splits import (
 
 USUAL_FOLDS = 10
 Repeats = Annotated[int, Field(ge=1, le=1000)]
+Dropout = Annotated[float, Field(ge=0, lt=1)]
 
 
 def groups_per_class(cohort: Cohort) -> list[int]:
     """Unrelated subjects in each class."""
-    units = np.arange(len(cohort.y)) if cohort.groups is None else cohort.groups
+    units = group_codes(cohort.groups, len(cohort.y))
     return [len(np.unique(units[cohort.y == c])) for c in range(len(cohort.classes))]
-
-
-def usual_folds(cohort: Cohort) -> int:
-    return max(2, min(USUAL_FOLDS, *groups_per_class(cohort)))
 
 
 class BaseScheme(Spec):
     @abstractmethod
     def draw(self, cohort: Cohort, rng: np.random.Generator) -> list[Split]:
         """The splits of one repeat."""
+
+    def n_splits(self, cohort: Cohort) -> int:
+        """In one repeat."""
+        return 1
+
+    def settled(self, cohort: Cohort) -> Self:
+        """With what was left to the cohort filled in."""
+        return self
 
 
 class Reshuffled(BaseScheme):
@@ -63,14 +69,17 @@ class KFold(Reshuffled):
     folds: int | None = Field(default=None, ge=2, le=100)
     """10 unless a class has fewer subjects."""
 
-    def n_folds(self, cohort: Cohort) -> int:
-        return self.folds or max(2, min(usual_folds(cohort), self.per_class(cohort)))
+    def n_splits(self, cohort: Cohort) -> int:
+        return self.folds or min(USUAL_FOLDS, self.per_class(cohort), *groups_per_class(cohort))
+
+    def settled(self, cohort: Cohort) -> Self:
+        return self.model_copy(update={"folds": self.n_splits(cohort)})
 
     def draw(self, cohort: Cohort, rng: np.random.Generator) -> list[Split]:
         rows = self.rows(cohort, rng)
         groups = None if cohort.groups is None else cohort.groups[rows]
         site = cohort.context.take(rows).site
-        folds = stratified_folds(cohort.y[rows], self.n_folds(cohort), groups, rng, site)
+        folds = stratified_folds(cohort.y[rows], self.n_splits(cohort), groups, rng, site)
         return splits_of(folds, rows)
 
 
@@ -95,9 +104,19 @@ class LeaveSiteOut(BaseScheme):
     def repeats(self) -> int:
         return 1
 
-    def draw(self, cohort: Cohort, rng: np.random.Generator) -> list[Split]:
+    def n_splits(self, cohort: Cohort) -> int:
         assert cohort.context.site is not None
-        return splits_of(np.unique(cohort.context.site, return_inverse=True)[1])
+        return len(set(cohort.context.site.tolist()) - {""})
+
+    def draw(self, cohort: Cohort, rng: np.random.Generator) -> list[Split]:
+        """A subject without a site could be from the left-out one, so it takes no part."""
+        site, groups = cohort.context.site, group_codes(cohort.groups, len(cohort.y))
+        assert site is not None
+        known = np.flatnonzero(site != "")
+        return [
+            Split(split.train[~np.isin(groups[split.train], groups[split.test])], split.test)
+            for split in splits_of(np.unique(site[known], return_inverse=True)[1], known)
+        ]
 
 
 class Rub(Reshuffled):
@@ -106,7 +125,7 @@ class Rub(Reshuffled):
     method: Literal["rub"] = "rub"
     bound: BoundName = "concentration"
     significance: float = Field(default=0.05, gt=0, le=0.5)
-    dropout: float = Field(default=0.0, ge=0, lt=1)
+    dropout: Dropout = 0.0
     """For the PAC-Bayes bound."""
 
     def draw(self, cohort: Cohort, rng: np.random.Generator) -> list[Split]:

@@ -18,6 +18,11 @@ def group_codes(groups: Ints | None, n: int) -> Ints:
     return np.arange(n) if groups is None else np.unique(groups, return_inverse=True)[1]
 
 
+def has_groups(groups: Ints | None) -> bool:
+    """Whether any two rows are related."""
+    return groups is not None and len(np.unique(groups)) < len(groups)
+
+
 def rows_by_group_and_class(y: Ints, codes: Ints) -> Ints:
     table = np.zeros((codes.max() + 1, y.max() + 1), dtype=np.int64)
     np.add.at(table, (codes, y), 1)

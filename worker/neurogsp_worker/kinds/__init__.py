@@ -3,9 +3,15 @@
 from typing import Any
 
 from neurogsp_worker.kinds.base import Kind
+from neurogsp_worker.kinds.comparison import Comparison
+from neurogsp_worker.kinds.evaluation import Evaluation
 from neurogsp_worker.kinds.training import Training
+from neurogsp_worker.kinds.validation import Validation
 
 _ALL: list[Kind[Any, Any]] = [
     Training(),
+    Validation(),
+    Comparison(),
+    Evaluation(),
 ]
 KINDS = {kind.name: kind for kind in _ALL}
