@@ -19,13 +19,12 @@ import httpx
 import joblib
 import orjson
 
-from benchmarks.http_load.wrk import Post
+from benchmarks.http_load.wrk import JSON, Post
 from neurogsp.arrays import Floats
 
 HERE = Path(__file__).resolve().parent
 TOOLS = HERE.parents[1] / ".tools"
 LOOPBACK = "127.0.0.1"
-JSON = {"Content-Type": "application/json"}
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+JSON = {"Content-Type": "application/json"}
 SCRIPT = """
 local requests, turn = {}, 0
 function init(arguments)

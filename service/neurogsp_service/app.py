@@ -16,6 +16,7 @@ from neurogsp_service.inference import routes as inference
 from neurogsp_service.jobs import routes as jobs
 from neurogsp_service.models import routes as models
 from neurogsp_service.predictions import routes as predictions
+from neurogsp_service.reports import routes as reports
 
 
 def create_app() -> FastAPI:
@@ -38,6 +39,7 @@ def create_app() -> FastAPI:
     # In the order of Swagger UI's page.
     app.include_router(datasets.router)
     app.include_router(jobs.router)
+    app.include_router(reports.router)
     app.include_router(predictions.router)
     app.include_router(models.router)
     app.include_router(inference.router)

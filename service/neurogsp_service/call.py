@@ -1,7 +1,7 @@
 """One request, as the log and the audit trail see it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from neurogsp_service.access.callers import Caller
 
@@ -17,6 +17,7 @@ class Call:
 
     request_id: str
     caller: Caller | None = None
+    headers: Mapping[bytes, bytes] = field(default_factory=dict)
     model: str | None = None
     version: int | None = None
     alias: str | None = None
@@ -32,7 +33,7 @@ class Call:
     def note_path(self, named: Mapping[str, str]) -> None:
         # Anyone can send a path, with no key, so what reaches the audit trail is cut short.
         for parameter, text in named.items():
-            if field := FIELD_OF_PARAMETER.get(parameter):
-                setattr(self, field, text[:64])
+            if attribute := FIELD_OF_PARAMETER.get(parameter):
+                setattr(self, attribute, text[:64])
             elif parameter == "version" and text.isdecimal() and len(text) < 10:
                 self.version = int(text)

@@ -37,7 +37,7 @@ class Gateway:
         started = time.perf_counter()
         headers = dict(scope["headers"])
         scope[SERVICES] = self.services
-        scope[CALL] = call = Call(self._request_id(headers.get(b"x-request-id")))
+        scope[CALL] = call = Call(self._request_id(headers.get(b"x-request-id")), None, headers)
         exchange = Exchange(self.services, call, receive, send)
         try:
             exchange.operation = operation = self._match(scope, call)

@@ -1,6 +1,8 @@
 """Runs the gateway under uvicorn."""
 
+import ctypes
 import gc
+import platform
 import socket
 import ssl
 
@@ -8,9 +10,13 @@ import click
 import uvicorn
 
 from neurogsp_service.app import create_app
+from neurogsp_service.connection import Connection
 from neurogsp_service.gateway import Gateway
 from neurogsp_service.services import Services
 from neurogsp_service.settings import Settings
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+KEPT_BYTES = 64 * 2**20
 
 
 def serve(settings: Settings, listener: socket.socket) -> None:
@@ -19,6 +25,7 @@ def serve(settings: Settings, listener: socket.socket) -> None:
         Gateway(create_app(), services),
         interface="asgi3",
         lifespan="off",
+        http=Connection,
         ws="none",
         log_config=None,
         access_log=False,
@@ -35,12 +42,23 @@ def serve(settings: Settings, listener: socket.socket) -> None:
     if settings.api_key is None and settings.oidc_issuer is None:
         _show_first_key(services)
     with services.running():
-        # What is loaded now stays for good; walking it in every full collection shows in the p99.
-        gc.freeze()
+        _tune_memory()
         url = _url(listener, secure=config.is_ssl)
         click.echo(f"NeuroGSP is listening on {url} with its registry in {settings.registry}")
         click.echo(f"Try it at {url}/docs. Ctrl-C stops it.")
         uvicorn.Server(config).run([listener])
+
+
+def _tune_memory() -> None:
+    # What is loaded now stays for good; walking it in every full collection shows in the p99.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    if platform.libc_ver()[0] == "glibc":
+        # By default a batch's buffers go back to the kernel after every request, and faulting
+        # them in again takes longer than parsing.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, KEPT_BYTES // 2)
+        mallopt(M_TRIM_THRESHOLD, KEPT_BYTES)
 
 
 def _show_first_key(services: Services) -> None:

@@ -29,7 +29,7 @@ def read_inference(
     json_length: str | None, body: bytearray, reader: SubjectReader, limits: Limits
 ) -> Inference:
     whole, split = memoryview(body), _json_length(json_length, len(body))
-    fields = fields_of(parse_object(whole[:split]), "inputs")
+    fields = fields_of(parse_object(whole[:split], whole[:split]), "inputs")
     if isinstance(fields.get("inputs"), simdjson.Array):
         fields["inputs"] = [fields_of(tensor, "data") for tensor in fields["inputs"]]
     request = InferenceRequest.model_validate(fields)

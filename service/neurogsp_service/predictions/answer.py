@@ -1,10 +1,9 @@
 """Scores checked subjects, and lays the result out as `schemas.PredictAnswer` describes."""
 
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, repeat
 from typing import Any
 
-import numpy as np
 import orjson
 
 from neurogsp.model import Predictions
@@ -29,7 +28,7 @@ class Answer:
 
     @property
     def n_flagged(self) -> int:
-        return int(np.count_nonzero(self.predictions.out_of_distribution))
+        return self.predictions.out_of_distribution.tolist().count(True)
 
     def rows(self) -> list[dict[str, Any]]:
         """A `schemas.Prediction` for each subject, as plain values."""
@@ -38,8 +37,8 @@ class Answer:
             {
                 "id": subject,
                 "label": classes[label],
-                "probabilities": dict(zip(classes, probabilities, strict=False)),
-                "prediction_set": [*compress(classes, members)],
+                "probabilities": probabilities,
+                "prediction_set": members,
                 "out_of_distribution": flagged,
                 "ood_score": score,
                 "imputed": imputed,
@@ -47,8 +46,8 @@ class Answer:
             for subject, label, probabilities, members, flagged, score, imputed in zip(
                 self.subjects.ids,
                 found.label.tolist(),
-                found.probabilities.tolist(),
-                found.prediction_set.tolist(),
+                map(dict, map(zip, repeat(classes), found.probabilities.tolist())),
+                map(list, map(compress, repeat(classes), found.prediction_set.tolist())),
                 found.out_of_distribution.tolist(),
                 found.ood_score.tolist(),
                 self.subjects.imputed,

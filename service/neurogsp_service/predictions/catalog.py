@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from neurogsp.readers.subjects import SubjectReader
+from neurogsp_service.predictions.named_rows import Bytes, count_lists, spell, without_names
 from neurogsp_worker.registry.models import ModelIndex, ModelStore
 from neurogsp_worker.registry.version import StoredModel
 
@@ -23,6 +24,10 @@ class Served(StoredModel):
     def reader(self) -> SubjectReader:
         model = self.model
         return SubjectReader(self.schema, model.features, model.needs_site, model.needs_covariates)
+
+    @cached_property
+    def spelt_names(self) -> Bytes:
+        return spell(self.model.features)
 
     @cached_property
     def memory(self) -> int:
@@ -82,6 +87,7 @@ class Catalog:
 
     def _read(self, name: str, number: int) -> Served:
         served = Served(**vars(self._store.load(name, number)))
-        # The first call loads compiled code, which must not happen on the event loop.
+        # The first calls load compiled code, which must not happen on the event loop.
         served.model.predict(*served.model.check_rows())
+        count_lists(without_names(served.spelt_names.copy(), served.spelt_names))
         return served

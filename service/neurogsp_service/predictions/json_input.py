@@ -2,8 +2,9 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import simdjson
@@ -14,7 +15,8 @@ from neurogsp.arrays import Floats
 from neurogsp.errors import InputError, quoted
 from neurogsp.readers import Limits
 from neurogsp.readers.subjects import SubjectReader, Subjects, subject_name
-from neurogsp_service.predictions.schemas import SubjectFields
+from neurogsp_service.predictions.named_rows import Bytes, count_lists, without_names
+from neurogsp_service.predictions.schemas import LONGEST_ID, SubjectFields
 
 
 class Envelope(TypedDict):
@@ -23,13 +25,18 @@ class Envelope(TypedDict):
 
 ENVELOPE = TypeAdapter(Envelope).validator
 EXAMPLE = '{"subjects": [{"features": {"name": 1.5, ...}}]}'
+BY_NAME = re.compile(rb'"features":\s*\{')
+FIRST_SUBJECT_BYTES = 1000
+SUBJECT_FIELDS = ("id", "features", "site", "covariates")
+Columns: TypeAlias = list[Any]
+"""A list of all subjects' values for each of `SUBJECT_FIELDS`."""
 
 
-def parse_object(body: bytes | bytearray | memoryview) -> simdjson.Object:
+def parse_object(text: memoryview, as_sent: memoryview | bytearray) -> simdjson.Object:
     try:
-        document = simdjson.Parser().parse(body)
+        document = simdjson.Parser().parse(text)
     except (ValueError, RuntimeError):
-        raise InputError(_why_unreadable(bytes(body))) from None
+        raise InputError(_why_unreadable(bytes(as_sent))) from None
     if not isinstance(document, simdjson.Object):
         raise InputError("The body must be a JSON object, with its fields by name.")
     return document
@@ -49,26 +56,42 @@ def fields_of(value: Any, lazy: str) -> Any:
 
 
 def read_subjects(
-    body: bytes | bytearray, reader: SubjectReader, limits: Limits
+    spelt_names: Bytes, body: bytearray, reader: SubjectReader, limits: Limits
 ) -> tuple[Subjects, dict[str, Any]]:
     """The subjects, and the request's other fields."""
-    fields = fields_of(parse_object(body), "subjects")
+    text = np.frombuffer(body, np.uint8)
+    if BY_NAME.search(body, 0, FIRST_SUBJECT_BYTES):
+        text = without_names(text, spelt_names)
+    fields = fields_of(parse_object(text.data, body), "subjects")
     listed = fields.pop("subjects", None)
     if not isinstance(listed, simdjson.Array):
         raise InputError(f"`subjects` must be a list, as in {EXAMPLE}.")
     limits.check_shape(len(listed), len(reader.features), "The request")
-    given = [fields_of(subject, "features") for subject in listed]
-    subjects: list[SubjectFields] = ENVELOPE.validate_python({"subjects": given})["subjects"]
-    ids = [subject.get("id") for subject in subjects]
-    rows = [subject["features"] for subject in subjects]
-    X = _matrix(rows, ids, reader, _has_only_flat_lists(body, rows))
-    sites = [subject.get("site") for subject in subjects]
-    covariates = [subject.get("covariates") for subject in subjects]
+    ids, rows, sites, covariates = _bare_columns([*listed]) or _columns(listed)
+    X = _matrix(rows, ids, reader, count_lists(text) - 1)
     return reader.subjects(X, ids, sites, covariates), fields
 
 
-def _matrix(rows: list[Any], ids: list[str | None], reader: SubjectReader, flat: bool) -> Floats:
+def _columns(listed: simdjson.Array) -> Columns:
+    given = [fields_of(subject, "features") for subject in listed]
+    subjects = ENVELOPE.validate_python({"subjects": given})["subjects"]
+    return [[subject.get(field) for subject in subjects] for field in SUBJECT_FIELDS]
+
+
+def _bare_columns(subjects: list[Any]) -> Columns | None:
+    """Subjects that are just a text `id` and `features` leave `_columns` nothing to check."""
+    try:
+        ids, rows = [s["id"] for s in subjects], [s["features"] for s in subjects]
+        bare = sum(map(len, subjects)) == 2 * len(ids) and max(map(str.__len__, ids)) <= LONGEST_ID
+    except (KeyError, TypeError, ValueError):
+        return None
+    return [ids, rows, None, None] if bare else None
+
+
+def _matrix(rows: list[Any], ids: list[str | None], reader: SubjectReader, lists: int) -> Floats:
     width = len(reader.features)
+    # `as_buffer` flattens lists within lists, which would shift values to other features.
+    flat = lists == [*map(type, rows)].count(simdjson.Array)
     buffers = []
     for i, row in enumerate(rows):
         try:
@@ -76,7 +99,7 @@ def _matrix(rows: list[Any], ids: list[str | None], reader: SubjectReader, flat:
         except (TypeError, AttributeError):  # A null, a name or a fault: the reader will see.
             buffer = None
         buffers.append(buffer or _row(row, subject_name(ids[i], i), reader).data)
-    return np.frombuffer(bytearray().join(buffers)).reshape(len(rows), width)
+    return np.ndarray((len(rows), width), np.float64, bytearray().join(buffers))
 
 
 def _row(features: Any, subject: str, reader: SubjectReader) -> Floats:
@@ -93,12 +116,6 @@ def _row(features: Any, subject: str, reader: SubjectReader) -> Floats:
         raise InputError(f"{subject}: {error}") from None
     values = list(named.values()) if len(named) == len(names) else [named[key] for key in names]
     return reader.row(values, subject, columns)
-
-
-def _has_only_flat_lists(body: bytes | bytearray, rows: list[Any]) -> bool:
-    """`as_buffer` flattens lists within lists, which would shift values to other features."""
-    brackets = np.count_nonzero(np.frombuffer(body, np.uint8) == ord("["))
-    return bool(brackets == 1 + sum(type(row) is simdjson.Array for row in rows))
 
 
 def _plain(value: Any) -> Any:

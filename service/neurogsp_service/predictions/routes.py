@@ -6,13 +6,16 @@ from fastapi import APIRouter, Depends, Request, Response
 
 from neurogsp.errors import InputError, quoted
 from neurogsp_service.access.callers import Scope
+from neurogsp_service.call import CALL
+from neurogsp_service.datasets.uploads import with_upload
 from neurogsp_service.dependencies import SERVICES, served_model
 from neurogsp_service.documentation import json_body
 from neurogsp_service.examples import CLASS_MEANS, SUBJECTS
 from neurogsp_service.operations import DirectRoute, guard
 from neurogsp_service.predictions.answer import Answer, as_json
 from neurogsp_service.predictions.fhir import FHIR_JSON, as_fhir
-from neurogsp_service.predictions.inputs import read_json
+from neurogsp_service.predictions.files import PredictForm, as_csv
+from neurogsp_service.predictions.inputs import read_request
 from neurogsp_service.predictions.schemas import PredictAnswer, PredictOptions, PredictRequest
 from neurogsp_service.predictions.scoring import score
 from neurogsp_service.services import Services
@@ -46,7 +49,7 @@ OTHER_ANSWERS: dict[str, Any] = {
     responses={200: {"content": OTHER_ANSWERS}},
     dependencies=[Depends(served_model)],
     openapi_extra=guard(Scope.PREDICT, audit="predict", large_body=True)
-    | json_body(PredictRequest, EXAMPLES),
+    | with_upload(json_body(PredictRequest, EXAMPLES), PredictForm),
 )
 async def predict(request: Request) -> Response:
     """Calibrated posteriors for one subject or many.
@@ -59,12 +62,16 @@ async def predict(request: Request) -> Response:
     served = await served_model(request, name, query.get("version", PRODUCTION))
     if unknown := [key for key in query if key != "version"]:
         raise InputError(f"The query takes only `version`, not {quoted(unknown)}.")
-    subjects, options = await read_json(request, services, served, PredictOptions)
-    media_type, render = _format(request.headers.get("accept", ""), services, name)
+    subjects, options = await read_request(request, services, served, PredictOptions)
+    media_type, render = _format(
+        request.scope[CALL].headers.get(b"accept", b"").decode("latin-1"), services, name
+    )
     return Response(await score(services, served, subjects, options, render), media_type=media_type)
 
 
 def _format(accept: str, services: Services, name: str) -> tuple[str, Callable[[Answer], bytes]]:
     if FHIR_JSON in accept:
         return FHIR_JSON, partial(as_fhir, services.registry.models.metadata(name))
+    if "text/csv" in accept:
+        return "text/csv", as_csv
     return "application/json", as_json

@@ -7,7 +7,8 @@ from neurogsp.spec import Record, Spec
 
 FeatureValues: TypeAlias = dict[str, float | None] | list[float | None]
 Features = TypeVar("Features", default=Any)
-Code: TypeAlias = Annotated[str, Field(max_length=500, coerce_numbers_to_str=True)]
+LONGEST_ID = 500
+Code: TypeAlias = Annotated[str, Field(max_length=LONGEST_ID, coerce_numbers_to_str=True)]
 
 
 @with_config(ConfigDict(extra="forbid", use_attribute_docstrings=True))
