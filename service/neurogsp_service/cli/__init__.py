@@ -5,8 +5,6 @@ from typing import Any
 
 import click
 
-from neurogsp.errors import InputError
-
 # The summaries stand here so that `--help` imports no subcommand.
 SECTIONS = {
     "Run the service": {
@@ -18,9 +16,10 @@ SECTIONS = {
         "restore": "Restore the registry and the database from an archive.",
     },
     "Analyse a cohort": {
-        "validate": "Measure how well diagnoses are predicted, and test it against chance.",
+        "validate": "Measure how well diagnoses are predicted, against chance.",
         "compare": "Validate several recipes on the same splits.",
         "features": "Find the features that differ between diagnoses.",
+        "importance": "Find the features that a model uses, by SHAP.",
         "train": "Train and store a model.",
         "evaluate": "Score a stored model on another cohort.",
         "ica": "Turn preprocessed 4D scans into component maps.",
@@ -60,16 +59,29 @@ class LazyGroup(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly when a reader such as `head` has had enough
-        except (InputError, OSError) as error:
-            raise click.ClickException(str(error)) from error
-        except ValueError as error:
-            from pydantic import ValidationError
+        except (click.ClickException, click.Abort, click.exceptions.Exit):
+            raise
+        except Exception as error:
+            if message := _mendable(error):
+                raise click.ClickException(message) from error
+            raise
 
-            if not isinstance(error, ValidationError):
-                raise
-            # pydantic's own text repeats the input, which may be a key or a password.
-            faults = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()]
-            raise click.ClickException(f"{error.title}: {'; '.join(faults)}") from error
+
+def _mendable(error: Exception) -> str | None:
+    """The line for an error that is no bug. The imports wait until something has gone wrong."""
+    from pydantic import ValidationError
+
+    from neurogsp.errors import InputError
+    from neurogsp_service.client import ClientError
+    from neurogsp_worker.errors import WorkerError
+
+    if isinstance(error, ValidationError):
+        # pydantic's own text repeats the input, which may be a key or a password.
+        faults = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()]
+        return f"{error.title}: {'; '.join(faults)}"
+    return (
+        str(error) if isinstance(error, InputError | ClientError | WorkerError | OSError) else None
+    )
 
 
 @click.group(

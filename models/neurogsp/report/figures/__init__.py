@@ -1,0 +1,1 @@
+"""Pictures, drawn by Matplotlib from plain numbers and returned as SVG."""
