@@ -22,7 +22,7 @@ ENV PATH=/opt/neurogsp/bin:$PATH NEUROGSP_REGISTRY=/registry NUMBA_CACHE_DIR=/ho
 USER 10001
 WORKDIR /home/neurogsp
 # Kernels are compiled for this processor. On another kind, each compiles again at first use.
-RUN python -m neurogsp_worker.precompile
+RUN python -m neurogsp_service.precompile
 VOLUME /registry
 EXPOSE 8000
 # Under TLS the check could not present a client certificate, so it only connects.

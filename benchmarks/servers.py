@@ -41,6 +41,12 @@ def signal_each(processes: Sequence[psutil.Process], number: int) -> None:
             process.send_signal(number)
 
 
+def gone(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
 class Server:
     """A process and its descendants, with a scratch folder that holds their log."""
 

@@ -12,7 +12,7 @@ import psutil
 import pytest
 import redis
 
-from benchmarks.servers import Worker, signal_each, wait_for
+from benchmarks.servers import Worker, gone, signal_each, wait_for
 from neurogsp_worker.errors import Unavailable
 from neurogsp_worker.inline import run_job
 from neurogsp_worker.jobs import Jobs
@@ -99,12 +99,6 @@ class Cues:
 @pytest.fixture
 def cues(tmp_path):
     return Cues(tmp_path)
-
-
-def gone(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True
 
 
 @pytest.mark.parametrize(

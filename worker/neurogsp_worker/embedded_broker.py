@@ -27,10 +27,10 @@ def _open(path: Path) -> Engine:
     return engine
 
 
-class Channel(virtual.Channel):  # type: ignore[misc]
+class Channel(virtual.Channel):
     def __init__(self, connection: Any, **options: Any) -> None:
         self._engine = _open(connection.client.transport_options["path"])
-        super().__init__(connection, **options)
+        super().__init__(connection, **options)  # type: ignore[no-untyped-call]
 
     def _put(self, queue: str, message: Any, **_: Any) -> None:
         self._change(
@@ -55,8 +55,8 @@ class Channel(virtual.Channel):  # type: ignore[misc]
             return connection.exec_driver_sql(statement, values).rowcount
 
 
-class Transport(virtual.Transport):  # type: ignore[misc]
+class Transport(virtual.Transport):
     Channel = Channel
     driver_type = driver_name = "sqlite"
-    connection_errors = (*virtual.Transport.connection_errors, OperationalError)
+    connection_errors = (OperationalError,)
     polling_interval = 0.02
