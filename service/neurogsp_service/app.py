@@ -1,5 +1,6 @@
-"""Puts the service together."""
+"""Puts the service together. Run as a module, it prints the OpenAPI document."""
 
+import json
 from functools import partial
 from importlib.metadata import version
 from typing import NoReturn
@@ -11,6 +12,7 @@ from starlette.exceptions import HTTPException
 from neurogsp_service import documentation
 from neurogsp_service.audit import routes as audit
 from neurogsp_service.datasets import routes as datasets
+from neurogsp_service.explanations import routes as explanations
 from neurogsp_service.health import routes as health
 from neurogsp_service.inference import routes as inference
 from neurogsp_service.jobs import routes as jobs
@@ -41,6 +43,7 @@ def create_app() -> FastAPI:
     app.include_router(jobs.router)
     app.include_router(reports.router)
     app.include_router(predictions.router)
+    app.include_router(explanations.router)
     app.include_router(models.router)
     app.include_router(inference.router)
     app.include_router(audit.router)
@@ -51,3 +54,7 @@ def create_app() -> FastAPI:
 
 async def _leave_to_gateway(_request: Request, error: Exception) -> NoReturn:
     raise error
+
+
+if __name__ == "__main__":
+    print(json.dumps(create_app().openapi(), indent=1))

@@ -40,4 +40,6 @@ class Moments:
     def t_score(self, first: int, second: int) -> Floats:
         """Paper 1's eq. 1, which is Welch's t, between two classes' rows."""
         error = np.sqrt((self.variance / np.maximum(self.n, 1))[[first, second]].sum(axis=0))
-        return np.asarray((self.mean[first] - self.mean[second]) / np.where(error > 0, error, np.nan))
+        return np.asarray(
+            (self.mean[first] - self.mean[second]) / np.where(error > 0, error, np.nan)
+        )

@@ -82,6 +82,7 @@ class Agreement(Record):
     both: list[str]
     parametric_only: list[str]
     sam_only: list[str]
+    n_both: int
 
 
 class Discoveries(Record):

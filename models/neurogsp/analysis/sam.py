@@ -10,6 +10,7 @@ from scipy.special import ndtr
 from neurogsp.analysis.moments import Moments
 from neurogsp.arrays import Floats, Ints
 from neurogsp.compiled import kernel
+from neurogsp.lanes import WIDTH, Lanes, greater, load, maximum, splat, store
 
 
 class SingleFeatureSvms:
@@ -35,8 +36,11 @@ class SingleFeatureSvms:
 
     def raise_to_strongest(self, labels: Ints, record: Floats) -> None:
         """Raise each label vector's entry in `record` to its features' greatest strength."""
-        by_subject = np.ascontiguousarray(labels.T, dtype=np.int32)
-        _raise_record(self._values, self._order, self._sizes, by_subject, self._n_classes, record)
+        labels = np.ascontiguousarray(labels, dtype=np.int64)
+        in_lanes = np.resize(labels, (-(-len(labels) // WIDTH), WIDTH, labels.shape[1])).mT
+        members = in_lanes[:, None] == np.arange(self._n_classes)[:, None, None]
+        indicators = np.ascontiguousarray(members, dtype=np.float32)
+        _raise_record(self._values, self._order, self._sizes, labels, indicators, record)
 
 
 def proportion_test(accuracies: Floats) -> tuple[Floats, Floats]:
@@ -117,51 +121,44 @@ def _svm_threshold(high: Floats, low: Floats, difference: float) -> float:
 
 @kernel
 def _raise_record(
-    values: Floats, order: Ints, sizes: Ints, labels: Ints, n_classes: int, record: Floats
+    values: Floats, order: Ints, sizes: Ints, labels: Ints, indicators: Floats, record: Floats
 ) -> None:
     """No SVM beats the best threshold, and that is cheap to find, so few SVMs are solved."""
-    n, batch = labels.shape
+    n_classes, n = indicators.shape[1:3]
     members, counts = np.empty((n_classes, n)), np.empty(n_classes, np.int64)
-    complete_shares = _shares(labels, np.arange(n), n_classes)
-    for j in range(len(values)):
-        rows = order[j, : sizes[j]]
-        shares = complete_shares if sizes[j] == n else _shares(labels, rows, n_classes)
-        ceiling = _best_threshold_gain(labels, rows, shares)
-        scale = np.sqrt(sizes[j])
-        for b in range(batch):
-            if (ceiling[b] + 1e-3) * scale > record[b]:
-                accuracy = _accuracy(values[j], rows, labels[:, b], members, counts)
-                if (accuracy - 0.5) * scale > record[b]:
-                    record[b] = (accuracy - 0.5) * scale
+    shares, ceiling = np.empty((n_classes, WIDTH), np.float32), np.empty(WIDTH, np.float32)
+    for block in range(len(indicators)):
+        own = indicators[block]
+        for j in range(len(values)):
+            rows, scale = order[j, : sizes[j]], np.sqrt(sizes[j])
+            store(ceiling, 0, _best_threshold_gain(own, rows, shares))
+            for b in range(block * WIDTH, min((block + 1) * WIDTH, len(labels))):
+                if (ceiling[b % WIDTH] + 1e-3) * scale > record[b]:
+                    accuracy = _accuracy(values[j], rows, labels[b], members, counts)
+                    if (accuracy - 0.5) * scale > record[b]:
+                        record[b] = (accuracy - 0.5) * scale
 
 
 @kernel
-def _shares(labels: Ints, rows: Ints, n_classes: int) -> Floats:
-    """(C, B): one subject's share of its class among these rows, or 0 if the class is absent."""
-    counts = np.zeros((n_classes, labels.shape[1]), np.float32)
-    for i in rows:
-        for b in range(labels.shape[1]):
-            counts[labels[i, b], b] += 1
-    return np.where(counts > 0, np.float32(1) / counts, np.float32(0))
+def _best_threshold_gain(indicators: Floats, rows: Ints, shares: Floats) -> Lanes:
+    """Balanced accuracy over a half, averaged over pairs: half of Kolmogorov's distance.
 
-
-@kernel
-def _best_threshold_gain(labels: Ints, rows: Ints, shares: Floats) -> Floats:
-    """(B,) balanced accuracy over a half, averaged over pairs: half Kolmogorov's distance."""
-    batch, zero = labels.shape[1], np.float32(0)
-    total, pairs = np.zeros(batch, np.float32), np.zeros(batch, np.float32)
-    for c in range(len(shares)):
+    `indicators` is (C, n, WIDTH), with a label vector in each lane; `shares` is scratch space.
+    """
+    n_classes, n = indicators.shape[:2]
+    total, pairs = splat(0.0), splat(0.0)
+    for c in range(n_classes):
+        count = splat(0.0)
+        for i in rows:
+            count += load(indicators, c * n + i)
+        up = greater(count, 0.0) / maximum(count, 1.0)
+        store(shares, c, up)
         for d in range(c):
-            lead, widest = np.zeros(batch, np.float32), np.zeros(batch, np.float32)
-            up, down = shares[c], shares[d]
+            down, lead, widest = load(shares, d), splat(0.0), splat(0.0)
             for i in rows:
-                row = labels[i]
-                for b in range(batch):
-                    rise, fall = up[b], down[b]
-                    lead[b] += (rise if row[b] == c else zero) - (fall if row[b] == d else zero)
-                    widest[b] = max(widest[b], abs(lead[b]))
-            for b in range(batch):
-                if up[b] > 0 and down[b] > 0:
-                    total[b] += widest[b]
-                    pairs[b] += 2
+                lead += load(indicators, c * n + i) * up - load(indicators, d * n + i) * down
+                widest = maximum(widest, maximum(lead, 0.0 - lead))
+            present = greater(up * down, 0.0)
+            total += widest * present
+            pairs += 2.0 * present
     return total / pairs

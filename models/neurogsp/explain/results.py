@@ -1,11 +1,8 @@
 """What explanations return. Every figure is a probability, or a change in one."""
 
-from typing import Literal, TypeAlias
-
+from neurogsp.recipe import Recipe
 from neurogsp.spec import Record
-from neurogsp.validation.metrics import Metrics
-
-Method: TypeAlias = Literal["shap", "lime"]
+from neurogsp.validation.results import Metrics
 
 
 class LimeFit(Record):
@@ -65,6 +62,7 @@ class CohortExplanation(Record):
     """SHAP values of each subject under a model that was trained without that subject."""
 
     classes: list[str]
+    recipe: Recipe
     n_features: int
     folds: int
     seed: int

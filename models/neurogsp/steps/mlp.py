@@ -19,9 +19,9 @@ class Mlp(Classifier):
     method: Literal["mlp"] = "mlp"
     hidden: tuple[Width, Width] = (32, 16)
     """Units in the two hidden layers. The paper's text does not give its own."""
-    epochs: int = Field(18, ge=1, le=1000)
-    batch_size: int = Field(1, ge=1)
-    learning_rate: float = Field(0.001, gt=0, le=1)
+    epochs: int = Field(default=18, ge=1, le=1000)
+    batch_size: int = Field(default=1, ge=1)
+    learning_rate: float = Field(default=0.001, gt=0, le=1)
 
     def prepare(self, rows: Floats, task: Task) -> Callable[[Ints], Network]:
         def fit(labels: Ints) -> Network:

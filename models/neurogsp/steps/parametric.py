@@ -16,9 +16,9 @@ _CELLS_AT_ONCE = 2**20
 
 
 class ByPValue(Selector):
-    k: int | None = Field(None, ge=1)
+    k: int | None = Field(default=None, ge=1)
     """Keep at most this many of the strongest: nine, as in the paper, unless `alpha` is given."""
-    alpha: float | None = Field(None, gt=0, lt=1)
+    alpha: float | None = Field(default=None, gt=0, lt=1)
     """Keep only uncorrected p-values under this. The strongest feature is kept in any case."""
 
     @abstractmethod

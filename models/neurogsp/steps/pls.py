@@ -19,7 +19,7 @@ _EXHAUSTED = 1e-9
 
 class Pls(Reducer):
     method: Literal["pls"] = "pls"
-    components: int = Field(4, ge=1, le=1000)
+    components: int = Field(default=4, ge=1, le=1000)
     """Fewer are used where the features or the subjects are fewer."""
 
     sees_labels: ClassVar[bool] = True

@@ -22,7 +22,7 @@ _MOST_ITERATIONS = 10_000_000
 
 class Svm(Classifier):
     method: Literal["svm"] = "svm"
-    C: float = Field(1.0, gt=0, le=1e4)
+    C: float = Field(default=1.0, gt=0, le=1e4)
     """The cost of a margin violation."""
 
     def prepare(self, rows: Floats, task: Task) -> Callable[[Ints], Network]:

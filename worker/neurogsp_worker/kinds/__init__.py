@@ -5,6 +5,8 @@ from typing import Any
 from neurogsp_worker.kinds.base import Kind
 from neurogsp_worker.kinds.comparison import Comparison
 from neurogsp_worker.kinds.evaluation import Evaluation
+from neurogsp_worker.kinds.explanation import ExplanationKind
+from neurogsp_worker.kinds.feature_analysis import FeatureAnalysisKind
 from neurogsp_worker.kinds.training import Training
 from neurogsp_worker.kinds.validation import Validation
 
@@ -13,5 +15,7 @@ _ALL: list[Kind[Any, Any]] = [
     Validation(),
     Comparison(),
     Evaluation(),
+    FeatureAnalysisKind(),
+    ExplanationKind(),
 ]
 KINDS = {kind.name: kind for kind in _ALL}

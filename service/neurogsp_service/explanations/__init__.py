@@ -1,0 +1,1 @@
+"""SHAP and LIME explanations of a model version's answers."""
