@@ -22,7 +22,7 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.harness import Row, duration, speedup
 from benchmarks.http_load.ours import json_post, store_model, tensor_post
-from benchmarks.http_load.peers import PEERS, serving
+from benchmarks.http_load.peers import PEERS, Running
 from benchmarks.http_load.wrk import Post, hammer
 from neurogsp.cohort import Cohort
 from neurogsp.simulate import simulate_cohort
@@ -57,10 +57,10 @@ def run() -> Iterator[Row]:
     }
     peers: dict[str, dict[str, Speed]] = {"narrow": {}, "wide": {}, "batch": {}}
     for peer in PEERS:
-        with serving(peer, pipelines) as post:
+        with Running(peer, pipelines) as running:
             for name in WIDTHS:
-                peers[name][peer.name] = measure(post(name, new[name][:1]))
-            peers["batch"][peer.name] = measure(post("narrow", new["narrow"]), 1)
+                peers[name][peer.name] = measure(running.post(name, new[name][:1]))
+            peers["batch"][peer.name] = measure(running.post("narrow", new["narrow"]), 1)
 
     server = LocalServer()
     datasets = {name: store_model(server, name, cohort) for name, cohort in cohorts.items()}

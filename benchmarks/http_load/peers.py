@@ -2,14 +2,9 @@
 
 import os
 import shutil
-import signal
-import socket
 import subprocess
 import sys
-import tempfile
-import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -20,6 +15,7 @@ import joblib
 import orjson
 
 from benchmarks.http_load.wrk import JSON, Post
+from benchmarks.servers import Server, free_port
 from neurogsp.arrays import Floats
 
 HERE = Path(__file__).resolve().parent
@@ -48,11 +44,6 @@ def environment(name: str, *packages: str) -> Path:
         subprocess.run(["uv", "pip", "install", "-q", "-p", folder, *wanted], check=True)
         record.write_text("\n".join(wanted), encoding="utf-8")
     return folder / "bin"
-
-
-def free_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as probe:
-        return int(probe.getsockname()[1])
 
 
 def _mlserver(folder: Path, port: int) -> list[str]:
@@ -92,46 +83,28 @@ PEERS = (
 )
 
 
-@contextmanager
-def serving(peer: Peer, pipelines: Mapping[str, Any]) -> Iterator[Callable[[str, Floats], Post]]:
-    with tempfile.TemporaryDirectory() as scratch:
-        folder, port = Path(scratch), free_port()
+class Running(Server):
+    def __init__(self, peer: Peer, pipelines: Mapping[str, Any]) -> None:
+        super().__init__()
         for name, pipeline in pipelines.items():
-            (folder / name).mkdir()
-            joblib.dump(pipeline, folder / name / "model.joblib")
-        quiet = {"BENTOML_DO_NOT_TRACK": "True", "BENTOML_HOME": str(folder / "bentoml-home")}
-        with (folder / "log").open("wb") as log:
-            process = subprocess.Popen(
-                peer.command(folder, port),
-                cwd=folder,
-                env={**os.environ, **quiet, "OPENBLAS_NUM_THREADS": "1"},
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
-        url = f"http://{LOOPBACK}:{port}"
+            (self.folder / name).mkdir()
+            joblib.dump(pipeline, self.folder / name / "model.joblib")
+        port = free_port()
+        self.peer, self.url = peer, f"http://{LOOPBACK}:{port}"
+        self.command = peer.command(self.folder, port)
+        quiet = {"BENTOML_DO_NOT_TRACK": "True", "BENTOML_HOME": str(self.folder / "bentoml-home")}
+        environ = {**os.environ, **quiet, "OPENBLAS_NUM_THREADS": "1"}
+        self.options = {"cwd": self.folder, "env": environ}
 
-        def post(name: str, X: Floats) -> Post:
-            path, body = peer.request(name, X)
-            return Post(url + path, orjson.dumps(body), JSON)
-
+    def is_up(self) -> bool:
         try:
-            _await_health(url + peer.health, process, folder / "log")
-            yield post
-        finally:
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+            return httpx.get(self.url + self.peer.health, trust_env=False).is_success
+        except httpx.TransportError:
+            return False
 
+    def stop(self) -> None:
+        self.kill()
 
-def _await_health(url: str, process: "subprocess.Popen[bytes]", log: Path) -> None:
-    deadline = time.monotonic() + 120
-    with httpx.Client(trust_env=False) as client:
-        while process.poll() is None and time.monotonic() < deadline:
-            try:
-                client.get(url).raise_for_status()
-            except httpx.HTTPError:
-                time.sleep(0.2)
-            else:
-                return
-    raise RuntimeError(f"The peer did not start:\n{log.read_text(encoding='utf-8')}")
+    def post(self, name: str, X: Floats) -> Post:
+        path, body = self.peer.request(name, X)
+        return Post(self.url + path, orjson.dumps(body), JSON)

@@ -1,8 +1,10 @@
-"""uvicorn's HTTP protocol, with a small answer's head and body sent in one packet."""
+"""uvicorn's HTTP protocol, with one packet for a small answer, and no body lost to an upgrade."""
 
 import asyncio
+import sys
 from typing import Any, cast
 
+import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 HELD_BYTES = 2**14
@@ -41,3 +43,23 @@ class Connection(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self.transport = cast(asyncio.Transport, Corked(transport, self.loop))
+
+    def _should_upgrade(self) -> bool:
+        return self._get_upgrade() is not None
+
+    def handle_websocket_upgrade(self) -> None:
+        """Declines any upgrade, by reading the request again without the offer.
+
+        Java's HTTP client offers HTTP/2 on every request, and uvicorn would drop the body.
+        """
+        offer = sys.exception()
+        assert isinstance(offer, httptools.HttpParserUpgrade)
+        start = b"%s %s HTTP/1.1" % (self.parser.get_method(), self.url)
+        headers = [b"%s: %s" % header for header in self.headers if header[0] != b"upgrade"]
+        self.parser = httptools.HttpRequestParser(self)
+        self.data_received(b"\r\n".join([start, *headers, b"", self._data[offer.args[0] :]]))
+
+    def data_received(self, data: bytes) -> None:
+        self._data = data
+        super().data_received(data)
+        self._data = b""

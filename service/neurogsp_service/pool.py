@@ -9,6 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
+from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import ParamSpec, TypeVar
 
@@ -47,6 +48,10 @@ class Pool:
         finally:
             self._pending -= 1
 
+    def warm_up(self, *modules: str) -> None:
+        """Starts a process and imports these there, so that the first caller need not wait."""
+        self._executor.submit(_import_all, modules)
+
     def close(self) -> None:
         self._lifeline.close()
         self._executor.shutdown()
@@ -60,6 +65,11 @@ def _prepare_child(lifeline: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.nice(10)
     threading.Thread(target=_exit_when_closed, args=(lifeline,), daemon=True).start()
+
+
+def _import_all(modules: tuple[str, ...]) -> None:
+    for module in modules:
+        import_module(module)
 
 
 def _exit_when_closed(lifeline: Connection) -> None:

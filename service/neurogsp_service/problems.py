@@ -103,7 +103,13 @@ def _diagnose(error: Exception) -> tuple[int, str]:
 def _field_errors(error: Exception) -> list[FieldError]:
     if not isinstance(error, RequestValidationError | ValidationError):
         return []
+    if isinstance(error, ValidationError) and error.title in _names_of(Record):
+        return []  # A result that does not fit its type is our fault, not the caller's.
     return [_field_error(found) for found in error.errors()[:MOST_FIELD_ERRORS]]
+
+
+def _names_of(base: type) -> set[str]:
+    return {base.__name__}.union(*map(_names_of, base.__subclasses__()))
 
 
 def _field_error(found: Mapping[str, Any]) -> FieldError:

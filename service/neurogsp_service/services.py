@@ -13,12 +13,15 @@ from neurogsp_service.health.metrics import Metrics
 from neurogsp_service.health.readiness import Probes
 from neurogsp_service.pool import Pool
 from neurogsp_service.predictions.catalog import Catalog
+from neurogsp_service.predictions.named_rows import load_kernels
 from neurogsp_service.request_log import RequestLog
 from neurogsp_service.settings import Settings
 from neurogsp_worker.jobs import Jobs
 
 CHORE_INTERVAL_S = 0.4
 """A revoked key stops working, and an audit record reaches the disk, within a second."""
+WARM_UP_AFTER_S = 0.5
+"""Being ready comes first."""
 
 logger = logging.getLogger(__name__)
 
@@ -52,14 +55,22 @@ class Services:
         # A thread each: a database that hangs must not hold up the audit trail.
         for chore in (self.authenticator.refresh, self.audit.sync, self.request_log.flush):
             threading.Thread(target=_repeat, args=(chore, stopping), daemon=True).start()
+        warm_up = threading.Timer(WARM_UP_AFTER_S, self._warm_up)
+        warm_up.daemon = True
+        warm_up.start()
         try:
             yield
         finally:
             stopping.set()
+            warm_up.cancel()
             self.pool.close()
             self.request_log.flush()
             self.audit.close()
             self.jobs.close()
+
+    def _warm_up(self) -> None:
+        self.pool.warm_up("neurogsp_service.datasets.storing", "neurogsp.readers.assemble")
+        load_kernels()
 
 
 def _repeat(chore: Callable[[], None], stopping: threading.Event) -> None:

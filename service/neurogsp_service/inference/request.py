@@ -19,7 +19,7 @@ from neurogsp_service.predictions.json_input import fields_of, parse_object
 @dataclass(frozen=True)
 class Inference:
     request: InferenceRequest
-    """Without its inputs."""
+    """Without its tensors' data."""
     subjects: Subjects
     prevalence: list[Any] | None
     """In the model's class order."""
@@ -30,11 +30,13 @@ def read_inference(
 ) -> Inference:
     whole, split = memoryview(body), _json_length(json_length, len(body))
     fields = fields_of(parse_object(whole[:split], whole[:split]), "inputs")
-    if isinstance(fields.get("inputs"), simdjson.Array):
-        fields["inputs"] = [fields_of(tensor, "data") for tensor in fields["inputs"]]
+    if not isinstance(fields.get("inputs"), simdjson.Array):
+        raise InputError("`inputs` must be a list of tensors.")
+    fields["inputs"] = [fields_of(tensor, "data") for tensor in fields["inputs"]]
+    # The values stay with simdjson, and out of the request and its errors, which may be pickled.
+    data = [tensor.pop("data", None) for tensor in fields["inputs"] if isinstance(tensor, dict)]
     request = InferenceRequest.model_validate(fields)
-    arrays = tensors.decode(request.inputs, whole[split:])
-    request.inputs = []
+    arrays = tensors.decode(request.inputs, data, whole[split:])
     prevalence = arrays.pop("prevalence", None)
     subjects = _subjects(arrays, reader, limits)
     return Inference(request, subjects, None if prevalence is None else prevalence.ravel().tolist())

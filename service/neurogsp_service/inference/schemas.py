@@ -26,7 +26,8 @@ class Tensor(Message):
     shape: list[Annotated[int, Field(ge=0, lt=2**31)]] = Field(max_length=2)
     datatype: Datatype
     parameters: TensorParameters | None = None
-    data: Any = Field(None, json_schema_extra={"type": "array"})
+    data: list[Any] | None = None
+    """Flat, or a list of rows."""
 
 
 class OutputParameters(Message):

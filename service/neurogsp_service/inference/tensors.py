@@ -19,15 +19,17 @@ DTYPES: dict[Datatype, str] = {
 }  # fmt: skip
 
 
-def decode(tensors: list[Tensor], binary: memoryview) -> dict[str, NDArray[Any]]:
+def decode(
+    tensors: list[Tensor], data: list[object], binary: memoryview
+) -> dict[str, NDArray[Any]]:
     """By name. Text, and JSON that holds anything but numbers, become arrays of objects."""
     arrays = {}
-    for tensor in tensors:
+    for tensor, listed in zip(tensors, data, strict=True):
         if tensor.name in arrays:
             raise InputError(f"The input {tensor.name!r} is given twice.")
         size = tensor.parameters.binary_data_size if tensor.parameters else None
         if size is None:
-            flat = _from_json(tensor)
+            flat = _from_json(tensor, listed)
         else:
             flat, binary = _from_bytes(tensor, binary[:size]), binary[size:]
         if len(flat) != math.prod(tensor.shape):
@@ -49,8 +51,7 @@ def encode(datatype: Datatype, values: NDArray[Any]) -> bytes:
     return b"".join([framed[text] for text in texts])
 
 
-def _from_json(tensor: Tensor) -> NDArray[Any]:
-    data = tensor.data
+def _from_json(tensor: Tensor, data: object) -> NDArray[Any]:
     if not isinstance(data, simdjson.Array):
         raise InputError(f"The input {tensor.name!r} needs `data`, or a binary_data_size.")
     nested = len(data) > 0 and isinstance(data[0], simdjson.Array)

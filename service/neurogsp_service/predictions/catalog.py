@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from neurogsp.readers.subjects import SubjectReader
-from neurogsp_service.predictions.named_rows import Bytes, count_lists, spell, without_names
+from neurogsp_service.predictions.named_rows import Bytes, load_kernels, spell
 from neurogsp_worker.registry.models import ModelIndex, ModelStore
 from neurogsp_worker.registry.version import StoredModel
 
@@ -89,5 +89,5 @@ class Catalog:
         served = Served(**vars(self._store.load(name, number)))
         # The first calls load compiled code, which must not happen on the event loop.
         served.model.predict(*served.model.check_rows())
-        count_lists(without_names(served.spelt_names.copy(), served.spelt_names))
+        load_kernels()
         return served

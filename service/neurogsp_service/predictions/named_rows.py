@@ -27,6 +27,11 @@ def spell(names: Sequence[str]) -> Bytes:
     return np.frombuffer(bytearray().join(orjson.dumps(name) + b"\n" for name in names), np.uint8)
 
 
+def load_kernels() -> None:
+    names = spell(["a"])
+    count_lists(without_names(names, names))
+
+
 @kernel
 def without_names(text: Bytes, names: Bytes) -> Bytes:
     out = np.empty(len(text), np.uint8)
