@@ -36,18 +36,13 @@ def lime_package(model: Model, training_rows: Floats) -> Callable[[Floats, int],
 
 def shapley_by_orderings(model: Model, subject: Floats, pairs: int) -> Floats:
     """(C, m) values by their definition: mean gains over random orderings and their reverses."""
-    network, rng = model.network, np.random.default_rng(0)
-    columns = np.arange(len(subject)) if network.columns is None else network.columns[0]
-    gaps = model.encode(subject[None]) - model.background
-    moves = gaps[:, columns, None] * network.layers[0].weights
-    start = network.layers[0](model.background[:, columns])[0, :, None]
+    rng, row = np.random.default_rng(0), model.encode(subject[None])
     values = np.zeros((len(subject), len(model.classes)))
     for _ in range(pairs):
-        order = rng.permutation(len(columns))
-        for way in (order, order[::-1]):
-            path = np.concatenate([start, moves[:, way]], axis=1).cumsum(axis=1)
-            worth = np.tensordot(
-                model.background_weights, network.read(network.later_layers(path)), 1
-            )
-            values[columns[way]] += np.diff(worth, axis=0)
+        place = rng.permutation(len(subject))
+        for way in (place, len(place) - 1 - place):
+            members = way < np.arange(len(way) + 1)[:, None]
+            paths = [np.where(members, row, start) for start in model.background]
+            posteriors = [model.network.posteriors(path)[0] for path in paths]
+            values += np.diff(np.tensordot(model.background_weights, posteriors, 1), axis=0)[way]
     return values.T / (2 * pairs)

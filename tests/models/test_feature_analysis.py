@@ -105,7 +105,7 @@ def test_sam_accuracy_is_that_of_scikit_learns_svm(sizes):
             .fit(x[:, None], sign)
             .coef_[0, 0]
         )
-        # Where a range of intercepts is optimal, libsvm's rounding picks an end; we take the middle.
+        # Of a range of optimal intercepts, libsvm's rounding may pick an end, not the middle.
         bias = sign - w * x
         hinge = np.maximum(0, 1 - sign * (w * x + bias[:, None]))
         loss = hinge[:, sign > 0].mean(axis=1) + hinge[:, sign < 0].mean(axis=1)

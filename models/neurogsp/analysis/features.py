@@ -21,8 +21,8 @@ from neurogsp.analysis.table import FeatureTable, contrasts
 from neurogsp.analysis.univariate import NORMALITY_LEVEL
 from neurogsp.arrays import Floats
 from neurogsp.cohort import Cohort
-from neurogsp.errors import InputError, LimitError, quoted
-from neurogsp.training import MOST_CLASSES
+from neurogsp.errors import InputError, quoted
+from neurogsp.training import check_class_count
 from neurogsp.validation.schemes import groups_per_class
 from neurogsp.validation.shuffles import shuffled_labels
 
@@ -37,13 +37,7 @@ class Analysis(NamedTuple):
 
 
 def check_analysis(cohort: Cohort) -> None:
-    if len(cohort.classes) < 2:
-        raise InputError(f"Two classes or more are needed; there is only {quoted(cohort.classes)}.")
-    if len(cohort.classes) > MOST_CLASSES:
-        raise LimitError(
-            f"There are {len(cohort.classes)} classes and the limit is {MOST_CLASSES}. "
-            "Check the label column, or narrow the job with `classes`."
-        )
+    check_class_count(cohort)
     for name, count in zip(cohort.classes, groups_per_class(cohort), strict=True):
         if count < SMALLEST_CLASS:
             raise InputError(

@@ -31,22 +31,23 @@ class KernelShap:
     def __init__(self, network: Network, background: Floats, shares: Floats, seed: int = 0) -> None:
         """`background` is (g, m) encoded rows, and `shares` their weights."""
         self._layer = layer = FirstLayer(network)
-        self._background, self._shares, self._seed = background[:, layer.columns], shares, seed
-        self._start = self._background @ layer.weights + layer.bias
+        self._background, self._shares, self._seed = layer.powers(background), shares, seed
+        self._start = (self._background @ layer.weights).sum(axis=0) + layer.bias
+        self._reach = np.square(layer.weights).sum(axis=2)
         self.baseline: Floats = shares @ layer.posteriors(self._start)
 
     def __call__(self, encoded: Floats) -> Floats:
         """(C, m) values for one encoded subject; they add up from `baseline` to its posterior."""
         columns, weights = self._layer.columns, self._layer.weights
-        gaps = encoded[columns] - self._background
+        gaps = self._layer.powers(encoded[None]) - self._background
         values = np.zeros((len(self.baseline), len(encoded)))
         if len(columns) > _SINGLES + _POOLS:
             values[:, columns] = self._pooled(gaps).T
         elif len(columns) > MOST_ENUMERATED:
-            slopes, rest = self._regress(gaps[:, :, None] * weights)
+            slopes, rest = self._regress(_moves(gaps, weights))
             values[:, columns] = (self._along_slopes(gaps, slopes) + rest).T
         elif len(columns):
-            values[:, columns] = self._enumerate(gaps[:, :, None] * weights).T
+            values[:, columns] = self._enumerate(_moves(gaps, weights)).T
         return values
 
     def _enumerate(self, moves: Floats) -> Floats:
@@ -59,7 +60,7 @@ class KernelShap:
         """Slopes (background rows, outputs, C), and each player's value beyond them."""
         n_rows, n_players, n_outputs = moves.shape
         pairs = max(_PAIRS, _PAIRS_TIMES_PLAYERS // n_players)
-        per_row = max(pairs // n_rows, 4 * min(n_players, n_outputs))
+        per_row = max(pairs // n_rows, 6 * min(n_players, n_outputs))
         draw = _draw(n_players, n_rows, per_row, self._seed)
         whole = moves.sum(axis=1, keepdims=True)
         # Half the difference between a coalition and its complement keeps all that eq. 8 needs.
@@ -82,24 +83,31 @@ class KernelShap:
         return shares * slopes, _shrunk(rest, draw.leverage @ left**2, size)
 
     def _along_slopes(self, gaps: Floats, slopes: Floats) -> Floats:
-        per_output = (gaps.T @ slopes.reshape(len(slopes), -1)).reshape(-1, *slopes.shape[1:])
-        return np.asarray(np.einsum("ju,juc->jc", self._layer.weights, per_output))
+        per_output = gaps.mT @ slopes.reshape(len(slopes), -1)
+        per_output = per_output.reshape(*self._layer.weights.shape, -1)
+        return np.asarray(np.einsum("tju,tjuc->jc", self._layer.weights, per_output))
 
     def _pooled(self, gaps: Floats) -> Floats:
         weights = self._layer.weights
-        size = np.einsum("bj,bj->j", gaps, gaps) * self._layer.reach + 1e-300
+        size = np.sum(np.einsum("tbj,tbj->tj", gaps, gaps) * self._reach, axis=0) + 1e-300
         order = np.argpartition(-size, _SINGLES)
         singles, weak = order[:_SINGLES], np.sort(order[_SINGLES:])
         # Neighbours, which move together in an image, go to different pools.
         pools = [weak[first::_POOLS] for first in range(_POOLS)]
-        pool_moves = np.stack([gaps[:, pool] @ weights[pool] for pool in pools], axis=1)
-        moves = np.concatenate([gaps[:, singles, None] * weights[singles], pool_moves], axis=1)
+        moves = _moves(gaps[..., singles], weights[:, singles])
+        pooled = [(gaps[..., pool] @ weights[:, pool]).sum(axis=0) for pool in pools]
+        moves = np.concatenate([moves, np.stack(pooled, axis=1)], axis=1)
         slopes, rest = self._regress(moves)
         values = self._along_slopes(gaps, slopes)
         values[singles] += rest[:_SINGLES]
         for pool, own in zip(pools, rest[_SINGLES:], strict=True):
             values[pool] += np.outer(size[pool] / size[pool].sum(), own)
         return values
+
+
+def _moves(gaps: Floats, weights: Floats) -> Floats:
+    """(background rows, features, outputs): what putting in the subject's value adds."""
+    return np.asarray((gaps.transpose(2, 1, 0) @ weights.transpose(1, 0, 2)).transpose(1, 0, 2))
 
 
 def _shrunk(rest: Floats, noise: Floats, size: Floats) -> Floats:

@@ -20,10 +20,15 @@ from neurogsp.explain.first_layer import FirstLayer
 from neurogsp.network import Network
 
 NEIGHBOURS = 5000
-_EDGES = np.array([-0.6744897501960817, 0.0, 0.6744897501960817])
-_QUARTILE_MEANS = np.array([-1.2711062907364277, -0.3246628308693029])
-_SHIFTS = 4 / 3 * np.concatenate([_QUARTILE_MEANS, -_QUARTILE_MEANS[::-1]])
-"""A standard normal's mean inside each quartile, less its mean outside."""
+_EDGE, _OUTER_MEAN, _INNER_MEAN = 0.6744897501960817, 1.2711062907364277, 0.3246628308693029
+_EDGES = (-_EDGE, 0.0, _EDGE)
+_QUARTILE_MEANS = np.array(
+    [
+        [-_OUTER_MEAN, -_INNER_MEAN, _INNER_MEAN, _OUTER_MEAN],
+        np.array([1, -1, -1, 1]) * _EDGE * _OUTER_MEAN / np.sqrt(2),
+    ]
+)
+"""Of a standard normal z and of (z^2 - 1) / sqrt 2, its square standardised."""
 _WEAK = 1 / 500
 """A feature's share of the variance of the first layer's outputs."""
 
@@ -56,20 +61,23 @@ class Lime:
         layer, rng = FirstLayer(network), np.random.default_rng(seed)
         self._spread = np.maximum(spread, 1e-300)
         self._mismatch_cost = 0.5 / (0.75**2 * len(spread))
-        weights = layer.weights * self._spread[layer.columns, None]
-        variance = layer.reach * self._spread[layer.columns] ** 2
+        own, powers = self._spread[layer.columns, None], len(layer.weights)
+        weights = layer.weights * np.stack([own, np.sqrt(2) * own**2])[:powers]
+        variance = np.square(weights).sum(axis=(0, 2))
         strong = variance > _WEAK * variance.sum()
         self._strong = layer.columns[strong]
 
-        draws = rng.standard_normal((NEIGHBOURS, len(self._strong)))
-        self._quartiles = _quartile(draws)
-        outputs = draws @ weights[strong] + _sum_of_normals(weights[~strong], rng)
-        self._posteriors = layer.posteriors(outputs + layer.bias)
+        z = rng.standard_normal((NEIGHBOURS, len(self._strong)))
+        self._quartiles = _quartile(z)
+        draws = np.stack([z, (z * z - 1) / np.sqrt(2)])[:powers]
+        sums = (draws @ weights[:, strong]).sum(axis=0) + _sum_of_many(weights[:, ~strong], rng)
+        centre = layer.bias + weights[1:].sum(axis=(0, 1)) / np.sqrt(2)
+        self._posteriors = layer.posteriors(centre + sums)
         centred = self._posteriors - self._posteriors.mean(axis=0)
-        slopes = np.linalg.lstsq(outputs - outputs.mean(axis=0), centred, rcond=1e-6)[0]
-        self._nonlinear = centred - outputs @ slopes
-        self._slopes = np.zeros((centred.shape[1], len(spread)))
-        self._slopes[:, layer.columns] = (weights @ slopes).T
+        slopes = np.linalg.lstsq(sums - sums.mean(axis=0), centred, rcond=1e-6)[0]
+        self._nonlinear = centred - sums @ slopes
+        self._slopes = np.zeros((powers, centred.shape[1], len(spread)))
+        self._slopes[..., layer.columns] = (weights @ slopes).mT
 
     def __call__(self, encoded: Floats, missing: Bools) -> Surrogate:
         """A missing feature lies in no quartile and gets no coefficient."""
@@ -80,7 +88,9 @@ class Lime:
         rate = float(1 / (1 + 3 * np.exp(-self._mismatch_cost)))
 
         nonlinear = (self._nonlinear - closeness @ self._nonlinear).T * closeness
-        coefficients = self._slopes * _SHIFTS[quartiles]
+        # The mean outside a quartile is minus a third of the mean inside it.
+        shifts = 4 / 3 * _QUARTILE_MEANS[: len(self._slopes), None, quartiles]
+        coefficients = np.sum(self._slopes * shifts, axis=0)
         coefficients[:, self._strong] += (
             nonlinear.astype(np.float32) @ matches / (rate * (1 - rate))
         )
@@ -94,8 +104,8 @@ def _quartile(standard: Floats) -> Ints:
     return np.sum([standard > edge for edge in _EDGES], axis=0, dtype=np.int8)
 
 
-def _sum_of_normals(weights: Floats, rng: np.random.Generator) -> Floats:
-    """Draws of `z @ weights` for standard normal z, without drawing z."""
-    variances, axes = np.linalg.eigh(weights.T @ weights)
+def _sum_of_many(weights: Floats, rng: np.random.Generator) -> Floats:
+    """Draws of what many weak features add up to, which is normal, without drawing each."""
+    variances, axes = np.linalg.eigh((weights.mT @ weights).sum(axis=0))
     scaled = axes * np.sqrt(np.maximum(variances, 0))
     return rng.standard_normal((NEIGHBOURS, len(variances))) @ scaled.T

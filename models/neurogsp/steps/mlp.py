@@ -59,7 +59,7 @@ class Mlp(Classifier):
         with warnings.catch_warnings(), config_context(assume_finite=True):
             warnings.simplefilter("ignore", ConvergenceWarning)  # The epochs are fixed on purpose.
             mlp.fit(rows[balanced], y[balanced])
-        # Two classes come as one logistic unit, which is a softmax over half of it and its negative.
+        # Two classes come as one logistic unit, which equals a softmax over -1/2 and 1/2 of it.
         units = np.array([-0.5, 0.5]) if mlp.n_outputs_ == 1 else 1.0
         weights, biases = mlp.coefs_, mlp.intercepts_
         return [*weights[:2], weights[2] * units], [*biases[:2], biases[2] * units]
