@@ -20,12 +20,15 @@ QUALITY_CAVEAT = (
 
 def data_section(source: Source, counts: Mapping[str, int]) -> Section:
     characteristics = source.cohort_table(list(counts))
-    blocks: list[Block | None] = [characteristics and _characteristics(characteristics)]
+    blocks: list[Block | None] = [_characteristics(characteristics) if characteristics else None]
     if source.dataset is None:
         blocks.append(f"The cohort had {class_sizes(counts)}. Its exclusions are not at hand.")
     else:
         description = source.dataset.description
-        blocks += [_account(source.dataset, counts), _columns(description)]
+        blocks += [
+            _account(source.dataset, counts),
+            _excluded("Ignored columns", description.ignored_columns),
+        ]
         if source.names_subjects:
             blocks += [*description.notes, _excluded("Excluded subjects", left_out(description))]
         blocks.append(_excluded("Excluded features", description.excluded_features))
@@ -49,6 +52,7 @@ def _account(dataset: Dataset, counts: Mapping[str, int]) -> str:
     unused = {name: size for name, size in cohort.counts.items() if name not in counts}
     space = dataset.space
     return sentences(
+        _roles(description),
         exclusions_sentence(description),
         f"The classes not asked for ({class_sizes(unused)}) took no part." if unused else None,
         QUALITY_CAVEAT if description.quality else None,
@@ -67,6 +71,8 @@ def _characteristics(cohort: CohortTable) -> Table:
     notes = [f"{c.name}: {c.note}" for c in cohort.covariates if c.note]
     notes += [f"{c.name} is unknown for {c.missing:,}." for c in cohort.covariates if c.missing]
     header = ["Characteristic", *cohort.counts, "All", "p", "Test"]
+    if not cohort.covariates:
+        header, rows = header[:-2], [rows[0][:-2]]
     return Table("Cohort", header, rows, sentences(*notes), shown=50)
 
 
@@ -93,13 +99,14 @@ def imbalance(row: CovariateRow) -> str:
     if row.spread:
         means = sorted((s.mean, name) for name, s in row.spread.items() if s.mean is not None)
         (low, lowest), (high, highest) = means[0], means[-1]
-        return f"its mean is {high:.3g} in {highest} and {low:.3g} in {lowest}"
+        return f"the mean is {high:.3g} in {highest} and {low:.3g} in {lowest}"
     totals = +_class_totals(row)
     gaps = []
     for level, sizes in (row.levels or {}).items():
         shares = sorted((sizes.get(name, 0) / total, name) for name, total in totals.items())
         (low, lowest), (high, highest) = shares[0], shares[-1]
-        text = f"{high:.0%} of {highest} but {low:.0%} of {lowest} have {row.name} {level}"
+        verb = "are from" if row.name == "site" else "are"
+        text = f"{high:.0%} of {highest} but {low:.0%} of {lowest} {verb} {level}"
         gaps.append((round(high - low, 6), high, text))
     return max(gaps)[2]
 
@@ -111,14 +118,14 @@ def _mean_and_sd(spread: Spread | None) -> str:
     return f"{spread.mean:,.{digits}f} ({spread.sd:,.{digits}f})"
 
 
-def _columns(description: Description) -> Table | None:
-    reasons = {column.name: column.reason for column in description.ignored_columns}
-    uses = {"subject": "subject id", "label": "diagnosis", "keep_together": "kept together"}
-    rows = [
-        [name, f"ignored: {reasons[name]}" if name in reasons else uses.get(role, role)]
+def _roles(description: Description) -> str:
+    uses = {"subject": "id", "label": "diagnosis", "keep_together": "kept together"}
+    columns = listed(
+        name if name == uses.get(role, role) else f"{name} ({uses.get(role, role)})"
         for name, role in description.roles.items()
-    ]
-    return table("Columns that are not features", ["Column", "Use"], rows, shown=12)
+        if role != "ignored"
+    )
+    return columns and f"Read, but not as features: {columns}."
 
 
 def _excluded(title: str, exclusions: Sequence[Exclusion]) -> Table | None:

@@ -51,6 +51,8 @@ class Picture:
     caption: str
     svg: bytes
     wide: bool = False
+    numbers: Table | None = None
+    """What is drawn, to download."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from neurogsp.recipe import Recipe
 from neurogsp.report.data import imbalance, left_out
 from neurogsp.report.source import Source
-from neurogsp.report.words import class_sizes, decimal, listed, p_value, percent, sentences
+from neurogsp.report.words import class_sizes, decimal, listed, p_equals, percent, sentences
 from neurogsp.validation.results import Confound, Performance
 
 LEVEL = 0.05
@@ -19,7 +19,7 @@ def confounded(source: Source, classes: Sequence[str]) -> dict[str, str]:
     """The covariates that differ between the diagnoses, each with how it does."""
     cohort = source.cohort_table(classes)
     return {
-        row.name: f"{imbalance(row)} (p = {p_value(row.p_value)})"
+        row.name: f"{imbalance(row)} ({p_equals(row.p_value)})"
         for row in (cohort.covariates if cohort else ())
         if row.p_value is not None and row.p_value <= LEVEL
     }
@@ -30,25 +30,32 @@ def unadjusted(confounds: Sequence[Confound]) -> list[str]:
 
 
 def caveat(names: Iterable[str]) -> str:
-    return f"but {listed(_site_first(names))} may explain some or all of it"
+    return f"but the groups also differ in {listed(_site_first(names))}"
 
 
 def about_confounds(
-    source: Source, classes: Sequence[str], confounds: Sequence[Confound]
+    source: Source,
+    classes: Sequence[str],
+    confounds: Sequence[Confound],
+    within_site: bool = False,
 ) -> Iterator[str]:
     """From the job's own confound models where it has them, else from the cohort table."""
     gaps = confounded(source, classes)
     measured = {confound.variables[0]: confound for confound in _associated(confounds)}
-    for name in _site_first(measured if confounds else gaps):
+    for position, name in enumerate(_site_first(measured if confounds else gaps)):
         confound = measured.get(name)
         auc = confound and confound.metrics.auc
-        what = "Site (scanner)" if name == "site" else f"The covariate {name}"
+        adjusted = confound and confound.adjusted
+        what = "site (scanner)" if name == "site" else name
+        opening = f"Diagnosis is {'also ' if position else ''}confounded with {what}"
         yield sentences(
-            f"{what} is confounded with diagnosis{f': {gaps[name]}' if name in gaps else ''}.",
-            auc and f"With no feature at all, {name} gives an AUC of {decimal(auc.value)}.",
-            f"The recipe adjusts for {name}, which lessens the doubt but may not remove it."
-            if confound and confound.adjusted
-            else f"The features may be picking up {name} rather than illness.",
+            f"{opening}: {gaps[name]}." if name in gaps else f"{opening}.",
+            auc and f"Alone, {name} gives an AUC of {decimal(auc.value)}.",
+            "The recipe adjusts for it, which may not remove all of it." if adjusted else None,
+            None if adjusted or position else "The features may reflect that rather than illness.",
+            "The permutations allow for it; the other figures do not."
+            if name == "site" and within_site and not adjusted
+            else None,
         )
 
 
@@ -89,6 +96,14 @@ def about_performance(performance: Performance, recipe: Recipe) -> Iterator[str]
     ]
     if missed:
         yield f"{listed(missed)}."
+
+
+def all_clear(source: Source) -> str:
+    """What to say when no check has raised a doubt."""
+    context = source.dataset and source.dataset.cohort.context
+    if context and context.site is None and not context.covariates:
+        return "Nothing that could be checked. Site, age and sex were not given, and may differ."
+    return "Nothing that could be checked from these data."
 
 
 def _site_first(names: Iterable[str]) -> list[str]:

@@ -7,7 +7,7 @@ from neurogsp.recipe import Recipe
 from neurogsp.report.data import QUALITY_CAVEAT, exclusions_sentence
 from neurogsp.report.document import Block, Section, table
 from neurogsp.report.source import Source
-from neurogsp.report.words import class_sizes, counted, listed, percent, sentences
+from neurogsp.report.words import class_sizes, counted, listed, metric_name, percent, sentences
 from neurogsp.steps.auto import Auto
 from neurogsp.steps.base import Step
 from neurogsp.steps.gsp import Gsp
@@ -58,7 +58,7 @@ def methods_section(
 
 
 def _data(source: Source, counts: Mapping[str, int], n_features: int) -> str:
-    description = source.dataset and source.dataset.description
+    description = source.dataset.description if source.dataset else None
     subject = "simulated subject" if source.study.simulated else "subject"
     return sentences(
         f"We analysed {counted(n_features, 'feature')} of "
@@ -181,7 +181,7 @@ def describe_scheme(scheme: AnyScheme, n_splits: int, n_groups: int | None) -> s
             )
     grouped = n_groups and f"Each of the {n_groups:,} families or people stayed on one side."
     return sentences(
-        f"Performance was estimated by {design}.", REFITTED, grouped or None, HELD_OUT_INTERVALS
+        f"Performance was estimated by {design}.", REFITTED, grouped, HELD_OUT_INTERVALS
     )
 
 
@@ -189,4 +189,5 @@ def describe_permutation(permutation: Permutation | None) -> str:
     if permutation is None:
         return ""
     runs = counted(permutation.permutations, "permutation")
-    return f"Significance was tested with {runs} of the diagnoses. {permutation.method}"
+    statistic = metric_name(permutation.statistic)
+    return f"The held-out {statistic} was tested with {runs}. {permutation.method}"

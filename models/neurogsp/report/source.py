@@ -17,6 +17,8 @@ class Source:
     dataset: Dataset | None = None
     """Gives the cohort table, the exclusions and the voxel grid."""
     study: Study = field(default_factory=Study)
+    name: str = ""
+    """The user's name for the data."""
     model: str = ""
     """The name and version of the stored model that the report is about."""
     files: Mapping[str, bytes] = field(default_factory=dict)
@@ -38,8 +40,9 @@ class Source:
 
     def subtitle(self, counts: Mapping[str, int], n_features: int) -> str:
         parts = [
+            self.name,
             f"{counted(sum(counts.values()), 'subject')} ({class_sizes(counts)})",
             counted(n_features, "feature"),
-            self.made and f"{self.made.day} {self.made:%B %Y}",
+            f"{self.made.day} {self.made:%B %Y}" if self.made else "",
         ]
         return " · ".join(filter(None, parts))

@@ -11,6 +11,8 @@ from neurogsp.report.words import (
     counted,
     decimal,
     listed,
+    metric_name,
+    p_equals,
     p_value,
     percent,
     sentences,
@@ -57,16 +59,21 @@ def bound_verdict(
     bound: Bound, permutation: Permutation | None, confounded: Sequence[str], doubts: Sequence[str]
 ) -> Verdict:
     worst, sure = bound.worst_case, percent(1 - bound.significance)
+    signal = permutation is not None and permutation.p_value <= LEVEL
     tone: Tone
-    if worst is None:
+    if worst is not None and worst > bound.chance:
+        headline, tone = _better(confounded, doubts)
+    elif signal:
+        headline, tone = "The permutation test finds a signal that the bound cannot show", "caution"
+    elif worst is None:
         headline, tone = "The bound guarantees nothing for this recipe and cohort", "none"
-        answer = "The bound cannot say. Validate with k-fold for an estimate."
     else:
-        answer = f"With {sure} confidence, at least {percent(worst)} of new subjects are right."
-        if worst > bound.chance:
-            headline, tone = _better(confounded, doubts)
-        else:
-            headline, tone = "The bound cannot show that the model beats chance", "none"
+        headline, tone = "The bound cannot show that the model beats chance", "none"
+    answer = (
+        "The bound cannot say. Validate with k-fold for an estimate."
+        if worst is None
+        else f"With {sure} confidence, the accuracy on new subjects is at least {percent(worst)}."
+    )
     figures = [
         KeyFigure("Training accuracy", percent(bound.resubstitution), "not an estimate of skill"),
         KeyFigure("Penalty", decimal(bound.penalty), f"{bound.method} bound"),
@@ -75,7 +82,7 @@ def bound_verdict(
     ]
     points = [
         ("How well?", answer),
-        ("How sure?", bound.reason),
+        ("What of the bound?", bound.reason),
         ("Better than chance?", permutation and _against_chance(permutation, "", False)),
         ("How rough are the posteriors?", "Not known: this scheme holds no subject out."),
     ]
@@ -141,13 +148,13 @@ def _against_chance(permutation: Permutation | None, name: str, clear: bool) -> 
         opening = "Yes" if clear else "Not shown"
         place = "lies above" if clear else "does not lie above"
         return f"{opening}: the {name}'s interval {place} chance. No permutation test was run."
-    total = permutation.permutations
+    total, statistic = permutation.permutations, metric_name(permutation.statistic)
     as_good = round(permutation.p_value * (total + 1)) - 1
     return sentences(
         "Yes." if permutation.p_value <= LEVEL else "Not shown.",
         f"With the diagnoses shuffled{' within each site' if permutation.within_site else ''}, "
-        f"{as_good or 'none'} of {counted(total, 'run')} did as well "
-        f"(p = {p_value(permutation.p_value)}).",
+        f"{as_good or 'none'} of {counted(total, 'run')} matched the real held-out "
+        f"{statistic} ({p_equals(permutation.p_value)}).",
         "That is too few runs to reach p = 0.05." if 1 / (total + 1) > LEVEL else None,
     )
 
@@ -159,7 +166,9 @@ def _roughness(performance: Performance, n_independent: int) -> str:
     return sentences(
         f"A cohort of this size can check a posterior only to about ±{decimal(margin)}, so read "
         f"0.60 as {decimal(0.6 - margin)} to {decimal(min(0.6 + margin, 1))}.",
-        None if error is None else f"Here they were off by {decimal(error)} on average.",
+        None
+        if error is None
+        else f"Here they were off by {decimal(error)} on average, partly by chance.",
         "They are not clearly more informative than the class frequencies."
         if loss and loss.high >= loss.chance
         else None,

@@ -44,6 +44,18 @@ def p_value(value: float | None) -> str:
     return f"{value:.3g}" if 0.045 < value < 0.055 else f"{value:.2g}"
 
 
+def p_equals(value: float) -> str:
+    """For a sentence, in which it must not break across lines."""
+    text = "p < 0.0001" if value < 0.0001 else f"p = {p_value(value)}"
+    return text.replace(" ", "\u00a0")
+
+
+def metric_name(metric: str) -> str:
+    """For the middle of a sentence."""
+    title = METRIC_TITLES[metric]
+    return title if metric in ("auc", "brier") else title.lower()
+
+
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {plural or noun + 's'}"
 
@@ -59,5 +71,6 @@ def class_sizes(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{size:,} {name}" for name, size in counts.items())
 
 
-def sentences(*parts: str | None) -> str:
-    return " ".join(filter(None, parts))
+def sentences(*parts: object) -> str:
+    """Leaves out what is not text, so that `condition and "Sentence."` can be a part."""
+    return " ".join(part for part in parts if part and isinstance(part, str))

@@ -102,7 +102,7 @@ class Jobs:
 
     def files(self, job: str) -> Iterator[str]:
         """The names of the files that came with the result, such as NIfTI maps."""
-        return iter(self._server.send("GET", path("jobs", job, "files")).json()["items"])
+        yield from self._server.send("GET", path("jobs", job, "files")).json()["items"]
 
     def file(self, job: str, name: str) -> bytes:
         return self._server.send("GET", path("jobs", job, "files", name)).content

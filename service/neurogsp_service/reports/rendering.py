@@ -8,6 +8,7 @@ from neurogsp.readers import Dataset, combine
 from neurogsp.recipe import resolve
 from neurogsp.report.source import Source
 from neurogsp.report.study import Study
+from neurogsp.report.words import listed
 from neurogsp_worker.errors import NotFound
 from neurogsp_worker.kinds import KINDS
 from neurogsp_worker.kinds.training import TrainingResult
@@ -23,16 +24,21 @@ def job_report(root: Path, job: JobRecord) -> bytes:
     request = kind.Request.model_validate(job.request)
     result: Any = kind.Result.model_validate_json(registry.results.read(job.id))
     about = registry.results.info(job.id)
-    hashes = {name: registry.datasets.info(name).sha256 for name in request.dataset_ids}
+    datasets = [registry.datasets.info(name) for name in request.dataset_ids]
+    settings = request.model_dump_json(exclude={"dataset", "study"}, exclude_none=True)
     maps = [name for name in about.files if name.endswith(".nii.gz")]
     source = Source(
         dataset=_dataset(registry, request.dataset_ids),
         study=request.study or Study(),
+        name=listed((dataset.name for dataset in datasets if dataset.name), 3),
         model=f"{result.model} version {result.version}" if hasattr(result, "model") else "",
         files={name: registry.results.read(job.id, name) for name in maps},
         libraries=about.libraries,
         made=job.finished_at,
-        provenance=_provenance(job.id, hashes),
+        provenance=[
+            *_provenance(job.id, {d.id: d.sha256 for d in datasets}),
+            ("Request", settings),
+        ],
     )
     if isinstance(result, TrainingResult):
         result = Trained(result.summary, resolve(request.recipe), result.n_features, request.seed)

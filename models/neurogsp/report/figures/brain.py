@@ -2,7 +2,7 @@
 
 import numpy as np
 from matplotlib.figure import Figure
-from nibabel.orientations import apply_orientation, inv_ornt_aff, io_orientation
+from nibabel import Nifti1Image, as_closest_canonical
 
 from neurogsp.arrays import Bools, Floats
 from neurogsp.report.figures.canvas import WIDE, drawing
@@ -51,8 +51,8 @@ def slices(volume: Floats, mask: Bools, affine: Floats, measure: str) -> Figure:
 
 def to_ras(volume: Floats, affine: Floats) -> tuple[Floats, Floats]:
     """The axes turned and flipped to run to the right, the front and the top."""
-    orientation = io_orientation(affine)
-    return apply_orientation(volume, orientation), affine @ inv_ornt_aff(orientation, volume.shape)
+    image = as_closest_canonical(Nifti1Image(volume, affine))  # type: ignore[no-untyped-call]
+    return np.asarray(image.dataobj), image.affine
 
 
 def choose_levels(volume: Floats) -> list[int]:

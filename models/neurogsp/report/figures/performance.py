@@ -1,6 +1,6 @@
 """Pictures of how well a model predicts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,6 @@ from matplotlib.ticker import MaxNLocator
 from neurogsp.report.figures.canvas import (
     BLUE,
     CHANCE,
-    GREY,
     MARKERS,
     RED,
     WIDE,
@@ -45,15 +44,12 @@ def roc(curves: Mapping[str, tuple[Numbers, Numbers]]) -> Figure:
 
 
 @drawing
-def reliability(curves: Mapping[str, tuple[Numbers, Numbers, Numbers]]) -> Figure:
-    """Each curve is its bins' mean posteriors, observed shares and sizes."""
+def reliability(curves: Mapping[str, tuple[Numbers, Numbers]]) -> Figure:
     figure, axes = _unit_square("Posterior given", "Share who had the diagnosis")
-    lines = []
-    for i, (given, observed, sizes) in enumerate(curves.values()):
-        style, marker = series_style(i), MARKERS[i % len(MARKERS)]
-        lines += axes.plot(given, observed, linewidth=1, marker=marker, markersize=3, **style)
-        areas = 8 + 110 * np.asarray(sizes) / max(max(sizes, default=1), 1)
-        axes.scatter(given, observed, areas, color=style["color"], marker=marker, alpha=0.6, lw=0)
+    lines = [
+        axes.plot(*xy, marker=MARKERS[i % len(MARKERS)], ms=5, lw=1.2, **series_style(i))[0]
+        for i, xy in enumerate(curves.values())
+    ]
     add_legend(axes, lines, curves, loc="upper left")
     return figure
 
@@ -67,7 +63,7 @@ def confusion(matrix: Sequence[Numbers], classes: Sequence[str]) -> Figure:
     figure, axes = panel(left=0.45 + text_width(labels))
     axes.pcolormesh(shares, cmap=colormaps["Blues"], vmin=0, vmax=1, edgecolors="white")
     for (row, column), share in np.ndenumerate(shares):
-        count = f"{round(counts[row, column], 1):g}"
+        count = f"{counts[row, column]:,.0f}"
         axes.text(
             column + 0.5,
             row + 0.5,
@@ -93,8 +89,8 @@ def null_histogram(null_scores: Numbers, observed: float, statistic: str) -> Fig
     shuffled = axes.stairs(heights, edges, fill=True, color="#aab2bc")
     real = axes.axvline(observed, ymax=0.8, color=RED, linewidth=2)
     axes.set(xlabel=statistic, ylabel="Permutations", ylim=(0, heights.max() * 1.3))
-    axes.xaxis.set_major_locator(MaxNLocator(6))
-    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
     names = ["Shuffled diagnoses", f"True diagnoses: {observed:.2f}"]
     add_legend(axes, [shuffled, real], names, loc="upper left")
     return figure
@@ -102,17 +98,20 @@ def null_histogram(null_scores: Numbers, observed: float, statistic: str) -> Fig
 
 @drawing
 def intervals(
-    rows: Sequence[tuple[str, Span]], measure: str, chance: float | None, marked: int | None = None
+    rows: Sequence[tuple[str, Span]],
+    measure: str,
+    chance: float | None,
+    marked: Container[int] = (),
 ) -> Figure:
-    """A forest plot. The row at `marked` stands out."""
+    """A forest plot. The rows in `marked` stand out."""
     figure, axes = named_rows([name for name, _ in rows], 0.3, right=1.5)
     for row, (_, span) in enumerate(rows):
-        colour = RED if row == marked else BLUE
+        colour = RED if row in marked else BLUE
         text = f"{span.value:.2f}"
         if span.low is not None and span.high is not None:
             axes.plot([span.low, span.high], [row, row], color=colour)
             text += f" ({span.low:.2f} to {span.high:.2f})"
-        axes.plot(span.value, row, "D" if row == marked else "o", color=colour)
+        axes.plot(span.value, row, "D" if row in marked else "o", color=colour)
         axes.text(1.02, row, text, transform=axes.get_yaxis_transform(), va="center")
     if chance is not None:
         axes.axvline(chance, **CHANCE)
@@ -122,24 +121,28 @@ def intervals(
 
 @drawing
 def sweep(
-    series: Mapping[str, Sequence[tuple[float, Span]]],
+    series: Mapping[tuple[str, bool], Sequence[tuple[float, Span]]],
     setting: str,
     measure: str,
     chance: float | None,
 ) -> Figure:
-    figure, axes = panel(WIDE, 3.0, right=0.75 + text_width(short(name, 40) for name in series))
+    """A series goes by its recipe, and by whether it is a bound's worst case."""
+    names = [f"{short(name)}: {'worst case' if bound else 'held out'}" for name, bound in series]
+    recipes = list(dict.fromkeys(name for name, _ in series))
+    figure, axes = panel(WIDE, max(3.0, 0.7 + 0.2 * len(names)), right=0.75 + text_width(names))
     lines = []
-    for i, points in enumerate(series.values()):
-        x = [position for position, _ in points]
+    for (name, bound), points in series.items():
+        x, i = [position for position, _ in points], recipes.index(name)
         value, low, high = np.array([span for _, span in points], dtype=float).T
-        lines += axes.plot(x, value, marker=MARKERS[i % len(MARKERS)], ms=4, **series_style(i))
-        axes.fill_between(x, low, high, color=series_style(i)["color"], alpha=0.15, linewidth=0)
+        colour, marker = series_style(i)["color"], MARKERS[i % len(MARKERS)]
+        lines += axes.plot(x, value, "--" if bound else "-", color=colour, marker=marker, ms=4)
+        axes.fill_between(x, low, high, color=colour, alpha=0.12, linewidth=0)
     if chance is not None:
         axes.axhline(chance, **CHANCE)
     if all(float(x).is_integer() for points in series.values() for x, _ in points):
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel=setting, ylabel=measure)
-    add_legend(axes, lines, series, loc="upper left", bbox_to_anchor=(1, 1))
+    add_legend(axes, lines, names, loc="upper left", bbox_to_anchor=(1, 1))
     return figure
 
 
@@ -147,9 +150,9 @@ def sweep(
 def shares(rows: Sequence[tuple[str, float]], measure: str, chance: float | None) -> Figure:
     """Bars from 0 to 1. The last is the one to believe."""
     figure, axes = named_rows([name for name, _ in rows], 0.32, right=0.5)
-    colours = [GREY] * (len(rows) - 1) + [BLUE]
+    colours = ["#5d6672"] * (len(rows) - 1) + [BLUE]
     bars = axes.barh(range(len(rows)), [value for _, value in rows], 0.65, color=colours)
-    axes.bar_label(bars, fmt="{:.0%}", padding=3)
+    axes.bar_label(bars, fmt="{:.0%}", label_type="center", color="white", weight="bold")
     if chance is not None:
         axes.axvline(chance, **{**CHANCE, "color": "black"})
     axes.xaxis.set_major_formatter("{x:.0%}")

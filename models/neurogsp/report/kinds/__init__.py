@@ -1,6 +1,7 @@
 """A report for each kind of result."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from neurogsp.analysis.results import FeatureAnalysis
@@ -9,6 +10,7 @@ from neurogsp.explain.results import CohortExplanation
 from neurogsp.model import Model
 from neurogsp.readers import Dataset
 from neurogsp.report.document import Report
+from neurogsp.report.doubts import all_clear
 from neurogsp.report.kinds import comparison, evaluation, explanation, features, model, validation
 from neurogsp.report.source import Source
 from neurogsp.report.study import Study
@@ -43,6 +45,13 @@ def make_report(
 def report_of(result: Record | Model | model.Trained, source: Source) -> Report:
     for kind, build in BUILDERS.items():
         if isinstance(result, kind):
-            return build(result, source)
+            return _say_if_no_doubt(build(result, source), source)
     known = ", ".join(kind.__name__ for kind in BUILDERS)
     raise TypeError(f"There is no report for a {type(result).__name__}, only for {known}.")
+
+
+def _say_if_no_doubt(report: Report, source: Source) -> Report:
+    if report.verdict.doubts:
+        return report
+    points = [*report.verdict.points, ("What casts doubt?", all_clear(source))]
+    return replace(report, verdict=replace(report.verdict, points=points))

@@ -68,16 +68,24 @@ def _verdict(result: ComparisonResult, source: Source) -> Verdict:
         )
     if len(result.recipes) == 1:
         return verdict
-    points = [("Is there a signal?", f"{verdict.headline}."), *verdict.points]
-    if best.bound and best.bound.worst_case is None:
-        return replace(verdict, headline="The bound guarantees nothing for any of these recipes")
-    shown = ("Which recipe is this?", f"The figures here are those of {best.name}.")
-    return replace(verdict, headline=_ranking(result, best), points=[shown, *points])
+    if verdict.tone == "none" and not any(map(_beats_chance, result.recipes)):
+        headline = "No recipe shows that these features predict the diagnosis"
+    else:
+        headline = _ranking(result, best)
+    opening = f"{verdict.headline}. The figures in this box are those of “{best.name}”."
+    return replace(
+        verdict, headline=headline, points=[("Is there a signal?", opening), *verdict.points]
+    )
+
+
+def _beats_chance(recipe: ComparedRecipe) -> bool:
+    auc = recipe.metrics.auc
+    return auc is not None and auc.low > auc.chance
 
 
 def _ranking(result: ComparisonResult, best: ComparedRecipe) -> str:
     if best.bound:
-        return f"{best.name} has the highest worst-case accuracy"
+        return f"“{best.name}” has the highest worst-case accuracy"
     level = [
         pair.second if pair.first == best.name else pair.first
         for pair in result.differences
@@ -86,8 +94,9 @@ def _ranking(result: ComparisonResult, best: ComparedRecipe) -> str:
         and gap.low <= 0 <= gap.high
     ]
     if level:
-        return f"{best.name} has the lowest log-loss, but not clearly lower than {listed(level)}"
-    return f"{best.name} has a clearly lower log-loss than the other recipes"
+        others = listed(f"“{name}”" for name in level)
+        return f"“{best.name}” has the lowest log-loss, but not clearly lower than {others}"
+    return f"“{best.name}” has a clearly lower log-loss than the other recipes"
 
 
 def _forests(recipes: Sequence[ComparedRecipe]) -> Iterator[Picture]:
@@ -103,7 +112,7 @@ def _forests(recipes: Sequence[ComparedRecipe]) -> Iterator[Picture]:
 def _scores(recipes: Sequence[ComparedRecipe]) -> Table | None:
     bounded = table(
         "Bounds by recipe",
-        ["Recipe", "Training accuracy", "Penalty", "Worst case", "What the bound pays for"],
+        ["Recipe", "Training accuracy", "Penalty", "Worst case", "Remarks"],
         (
             [r.name, b.resubstitution, b.penalty, b.worst_case, b.reason]
             for r in recipes
@@ -127,15 +136,15 @@ def _gaps(result: ComparisonResult) -> Table | None:
 
 
 def _sweep(sweep: SweepResult) -> Iterator[Block | None]:
-    series: dict[str, list[tuple[float, Span]]] = {}
+    series: dict[tuple[str, bool], list[tuple[float, Span]]] = {}
     rows: list[Scored] = []
     for point in sweep.points:
-        accuracy, bound = point.metrics and point.metrics.accuracy, point.bound
+        accuracy, bound = point.metrics.accuracy if point.metrics else None, point.bound
         if accuracy:
-            held_out = series.setdefault(f"{point.recipe}: held out", [])
+            held_out = series.setdefault((point.recipe, False), [])
             held_out.append((point.value, span_of(accuracy)))
         if bound.worst_case is not None:
-            worst = series.setdefault(f"{point.recipe}: worst case", [])
+            worst = series.setdefault((point.recipe, True), [])
             worst.append((point.value, Span(bound.worst_case)))
         setting = point.value if sweep.over == "dropout" else int(point.value)
         rows.append([point.recipe, setting, accuracy, bound.resubstitution, bound.worst_case])

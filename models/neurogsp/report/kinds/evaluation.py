@@ -21,8 +21,9 @@ MANY_UNUSUAL = 0.1
 
 def build(result: EvaluationResult, source: Source) -> Report:
     counts = result.counts
+    within_site = bool(result.permutation and result.permutation.within_site)
     reservations = [
-        *doubts.about_confounds(source, result.classes, result.confounds),
+        *doubts.about_confounds(source, result.classes, result.confounds, within_site),
         *doubts.about_performance(result, result.recipe),
         *doubts.about_cohort(source, counts),
     ]

@@ -33,7 +33,10 @@ def build(result: CohortExplanation, source: Source) -> Report:
         REFITTED,
     )
     sections = [
-        Section("What the model uses", [*_cohort_pictures(result), _importance(result)]),
+        Section(
+            "What the model uses",
+            [*_cohort_pictures(result), _importance(result), sentences(*result.notes)],
+        ),
         maps_section(source, "Mean size of SHAP value"),
         Section("One subject", [_one_subject(result.example)]),
         Section("Performance", [metrics_table(result.metrics)]),
@@ -51,7 +54,6 @@ def _verdict(result: CohortExplanation, source: Source, counts: dict[str, int]) 
         *doubts.about_confounds(source, result.classes, ()),
         *doubts.about_performance(performance, result.recipe),
         *doubts.about_cohort(source, counts),
-        *result.notes,
     ]
     confounded = list(doubts.confounded(source, result.classes))
     verdict = performance_verdict(performance, counts, None, confounded, reservations)
@@ -77,7 +79,8 @@ def _cohort_pictures(result: CohortExplanation) -> Iterator[Picture]:
     name = result.classes[-1]
     caption = (
         f"How the value of each leading feature moves the posterior of {name}. Colour is the "
-        "feature that best explains the scatter, from low (purple) to high (yellow)."
+        "feature that best explains the scatter, from low (purple) to high (yellow). Several "
+        "slopes mean that the folds' models disagree."
     )
     svg = draw.shap_dependence(result.effects, name, DEPENDENCE_PLOTS)
     yield Picture("Dependence", caption, svg, wide=True)

@@ -43,7 +43,7 @@ def build(result: FeatureAnalysis, source: Source) -> Report:
         )
         boxes = Picture("The strongest features", caption, draw.box_plots(result.box_plots), True)
     sections = [
-        Section("Features", [boxes, _features(result)]),
+        Section("Features", [boxes, _features(result), sentences(*result.notes)]),
         maps_section(source, "T-score"),
         Section("Agreement of the two approaches", list(_agreement(result))),
         data_section(source, counts),
@@ -58,9 +58,8 @@ def _verdict(result: FeatureAnalysis, source: Source) -> Verdict:
     found, alpha = result.discoveries, f"{result.alpha:g}"
     confounded = list(doubts.confounded(source, result.classes))
     reservations = [
-        *doubts.about_confounds(source, result.classes, ()),
+        *doubts.about_confounds(source, result.classes, (), result.shuffled_within_site),
         *doubts.about_cohort(source, result.cohort_table.counts),
-        *result.notes,
     ]
     sure = [f.name for f in result.features if (f.p_max_statistic or 1) <= result.alpha]
     if found.max_statistic:
@@ -78,8 +77,8 @@ def _verdict(result: FeatureAnalysis, source: Source) -> Verdict:
         ("Which?", f"{listed(sure, 6)}." if sure else "None stands out from what noise gives."),
         (
             "How sure?",
-            f"The family-wise p-values come from {counted(result.permutations, 'shuffle')} of the "
-            f"diagnoses{within}. If no feature differed, the chance of any passing would be {alpha}.",
+            f"Family-wise p-values come from {counted(result.permutations, 'shuffle')} of the "
+            f"diagnoses{within}. If no feature differs, the risk of a false find is {alpha}.",
         ),
         (
             "Better than chance?",
@@ -151,8 +150,9 @@ def _agreement(result: FeatureAnalysis) -> Iterator[Block | None]:
         ("Uncorrected", result.agreement, found.uncorrected, found.sam),
     )
     captions = (
-        "Features under the level by family-wise p-values.",
-        "As published for SAM. Pure noise fills these circles too.",
+        f"Features with a family-wise p under {result.alpha:g}.",
+        "Noise passes here too. SAM's published test only ranks the features against each other, "
+        "so it can pass fewer than its corrected one.",
     )
     for (title, agreement, tests, sam), caption in zip(views, captions, strict=True):
         both = agreement.n_both

@@ -10,12 +10,11 @@ from neurogsp.report import doubts
 from neurogsp.report.data import data_section
 from neurogsp.report.document import Block, Listing, Report, Section, table
 from neurogsp.report.methods import describe_recipe, describe_scheme, methods_section
-from neurogsp.report.performance import performance_blocks
+from neurogsp.report.performance import confounds_section, performance_blocks
 from neurogsp.report.source import Source
 from neurogsp.report.tripod import NOT_PROVIDED, tripod_section
 from neurogsp.report.verdict import performance_verdict
 from neurogsp.report.words import class_sizes, counted, listed, percent, sentences
-from neurogsp.validation.results import Performance
 from neurogsp.validation.schemes import KFold
 
 
@@ -38,14 +37,13 @@ def build(model: Model | Trained, source: Source) -> Report:
     trained = model if isinstance(model, Trained) else Trained.of(model)
     summary, recipe, n_features = trained.summary, trained.recipe, trained.n_features
     counts, classes = summary.class_counts, list(summary.class_counts)
-    performance = Performance(metrics=summary.metrics)
     reservations = [
-        *doubts.about_confounds(source, classes, ()),
-        *doubts.about_performance(performance, recipe),
+        *doubts.about_confounds(source, classes, summary.confounds),
+        *doubts.about_performance(summary, recipe),
         *doubts.about_cohort(source, counts),
     ]
-    confounded = list(doubts.confounded(source, classes))
-    verdict = performance_verdict(performance, counts, None, confounded, reservations)
+    confounded = doubts.unadjusted(summary.confounds)
+    verdict = performance_verdict(summary, counts, None, confounded, reservations)
     analysis = sentences(
         describe_recipe(recipe),
         "The model was fitted to all subjects.",
@@ -57,7 +55,8 @@ def build(model: Model | Trained, source: Source) -> Report:
     )
     sections = [
         Section("Using the model", _usage(trained, source)),
-        Section("Performance", performance_blocks(performance, classes)),
+        Section("Performance", performance_blocks(summary, classes)),
+        confounds_section(summary.confounds, {"The features": summary.metrics}),
         data_section(source, counts),
         methods_section(source, counts, n_features, trained.seed, analysis, fitted),
         tripod_section(source, counts, n_features, recipe),

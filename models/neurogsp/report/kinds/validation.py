@@ -1,8 +1,9 @@
 """The report of a validation, under any scheme and with the leakage audit."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from neurogsp.report import doubts
+from neurogsp.report import doubts, pictures
 from neurogsp.report.data import data_section
 from neurogsp.report.document import Block, Picture, Report, Section, Table, table
 from neurogsp.report.figures import performance as draw
@@ -15,7 +16,6 @@ from neurogsp.report.methods import (
 from neurogsp.report.performance import (
     confounds_section,
     interval_table,
-    null_picture,
     performance_blocks,
     subjects_section,
 )
@@ -30,19 +30,23 @@ from neurogsp.validation.results import AuditedProtocol, Bound, RecipeResult
 def build(result: ValidationResult, source: Source) -> Report:
     counts, permutation = result.counts, result.permutation
     confounded = doubts.unadjusted(result.confounds)
+    within_site = bool(result.permutation and result.permutation.within_site)
     reservations = [
-        *doubts.about_confounds(source, result.classes, result.confounds),
+        *doubts.about_confounds(source, result.classes, result.confounds, within_site),
         *doubts.about_performance(result, result.recipe),
         *doubts.about_cohort(source, counts),
     ]
+    scores: list[Block | None]
     if result.bound:
         verdict = bound_verdict(result.bound, permutation, confounded, reservations)
-        scores = [bounds_table(result.bounds), null_picture(permutation)]
+        scores = [bounds_table(result.bounds), pictures.null(permutation)]
     else:
         verdict = performance_verdict(
             result, counts, permutation, confounded, reservations, result.n_groups
         )
-        scores = [*performance_blocks(result, result.classes, permutation, result.training)]
+        scores = performance_blocks(result, result.classes, permutation, result.training)
+    if result.audit:
+        verdict = replace(verdict, points=[*verdict.points, _audit_point(result.audit)])
     analysis = sentences(
         describe_recipe(result.recipe),
         describe_scheme(result.scheme, result.n_splits, result.n_groups),
@@ -64,7 +68,7 @@ def build(result: ValidationResult, source: Source) -> Report:
 def bounds_table(bounds: Sequence[Bound]) -> Table | None:
     return table(
         "Bounds on the accuracy",
-        ["Bound", "Training accuracy", "Penalty", "Worst case", "What it pays for"],
+        ["Bound", "Training accuracy", "Penalty", "Worst case", "Remarks"],
         ([b.method, b.resubstitution, b.penalty, b.worst_case, b.reason] for b in bounds),
         "The verdict uses the bound that was named beforehand. Picking the best one afterwards "
         "would void its confidence level.",
@@ -83,13 +87,22 @@ def _about_models(result: RecipeResult) -> str:
     )
 
 
+def _audit_point(protocols: Sequence[AuditedProtocol]) -> tuple[str, str]:
+    worst = max(protocols, key=lambda audited: audited.shuffled.value)
+    return "And as published?", (
+        f"The {worst.protocol} protocol, which leaks, reports {percent(worst.published)} accuracy "
+        f"here, and {percent(worst.shuffled.value)} with the diagnoses shuffled. Without the leak "
+        f"it gets {percent(worst.leak_free.value)}."
+    )
+
+
 def _audit(protocols: Sequence[AuditedProtocol]) -> Iterator[Block | None]:
     if not protocols:
         return
     yield (
         "These published protocols let a step see the subjects that are then scored. Their figures "
-        "are here for replication and do not estimate performance: see what the same protocol "
-        "scores when the diagnoses are shuffled, and there is nothing to find."
+        "are for replication and do not estimate performance. Beside each stands its score on "
+        "shuffled diagnoses, which hold nothing to find."
     )
     for audited in protocols:
         bars = [

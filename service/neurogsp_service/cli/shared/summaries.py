@@ -91,10 +91,8 @@ def _validation(result: Result) -> None:
     else:
         show_metrics(result["metrics"])
     if test := result["permutation"]:
-        within = " within site" if test["within_site"] else ""
-        say(
-            f"Permutation test: p = {p_value(test['p_value'])} ({test['permutations']:,} shuffles{within})."
-        )
+        shuffles = f"{test['permutations']:,} shuffles{' within site' * test['within_site']}"
+        say(f"Permutation test: p = {p_value(test['p_value'])} ({shuffles}).")
     if audits := result.get("audit"):
         rows = (
             [a["protocol"], decimal(a["published"]), _score(a["shuffled"]), _score(a["leak_free"])]
@@ -149,7 +147,7 @@ def _warnings(result: Result) -> None:
     for confound in result.get("confounds", []):
         if confound["associated"] and not confound["adjusted"] and len(confound["variables"]) == 1:
             auc = _score(confound["metrics"]["auc"])
-            say(f"Confound: {confound['variables'][0]} alone predicts the diagnosis, AUC {auc}.")
+            say(f"Confounded with {confound['variables'][0]}, which alone gives AUC {auc}.")
     for note in result.get("notes", []):
         say(f"Note: {note}")
 
