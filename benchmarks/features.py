@@ -38,7 +38,7 @@ UNCALIBRATED = {
 
 
 class PlsScores(PLSRegression):  # type: ignore[misc]
-    """`PLSRegression.fit_transform` returns the labels' scores too, which a pipeline cannot take."""
+    """`PLSRegression.fit_transform` returns the labels' scores too, which breaks a pipeline."""
 
     def fit_transform(self, X: Floats, y: Floats) -> Any:
         return self.fit(X, y).transform(X)

@@ -1,7 +1,7 @@
 """A network cut where it stops being a sum over features, which is where explanations work.
 
 The sums are the first layer's outputs. A network that tempers them by the subject's squared length
-has that length as one more sum, so a feature enters through T powers: itself, and perhaps its square.
+has that length as one more sum. So a feature enters through T powers: itself, and maybe its square.
 """
 
 import numpy as np
