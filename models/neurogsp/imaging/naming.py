@@ -9,6 +9,8 @@ from neurogsp.readers.names import subject_key
 SOLE_MAP = "map"
 _SESSION = re.compile(r"(?<![^_/])(ses-[^_/]+|(run|ses|sess|session)[-_]?\d+)(?![^_/])", re.I)
 _BIDS_SUBJECT = re.compile(r"(?<![^_/])sub-[^_/]+", re.I)
+_SCAN_KIND = re.compile(r"(?<![^_/])(bold|func|fmri|rest|preproc|task-[^_/]+)(?![^_/])", re.I)
+_EXTENSION = re.compile(r"\.nii(\.gz)?$", re.I)
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -24,7 +26,7 @@ def subject_and_map(
     The subject is a BIDS 'sub-' entity, or an id from a table, or what stands before a known
     map's name, or what stands before the last underscore.
     """
-    path = _SESSION.sub("", re.sub(r"\.nii(\.gz)?$", "", name, flags=re.I))
+    path = _SESSION.sub("", _EXTENSION.sub("", name))
     parts = [part.strip("_") for part in path.split("/") if part.strip("_")] or [""]
     stem, folder = parts[-1], parts[-2] if len(parts) > 1 else ""
     if bids := _BIDS_SUBJECT.findall(path):
@@ -54,5 +56,12 @@ def map_name(text: str) -> str:
 
 
 def session_marks(name: str) -> list[str]:
-    stem = re.sub(r"\.nii(\.gz)?$", "", name.lower())
-    return [match[0] for match in _SESSION.finditer(stem)]
+    return [match[0] for match in _SESSION.finditer(_EXTENSION.sub("", name.lower()))]
+
+
+def scan_subject(name: str) -> str:
+    """A BIDS 'sub-' entity; else the file's name without run and kind; else its folder's."""
+    if bids := _BIDS_SUBJECT.findall(_EXTENSION.sub("", name)):
+        return str(bids[-1])
+    parts = _SCAN_KIND.sub("", _SESSION.sub("", _EXTENSION.sub("", name))).split("/")
+    return next((part.strip("_") for part in reversed(parts) if part.strip("_.")), "1")

@@ -1,5 +1,6 @@
 """From an upload's tables to a dataset: joins, roles, labels, then quality control."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -30,7 +31,7 @@ from neurogsp.readers.roles import (
     phenotype_columns,
 )
 from neurogsp.readers.sources import Sources, opened
-from neurogsp.readers.table import Reading, Table
+from neurogsp.readers.table import Reading, Table, compacted
 
 MOST_CLASSES = 50
 
@@ -88,20 +89,20 @@ def _assemble(sources: Sources, options: ReadOptions, reading: Reading) -> Datas
         what = "feature" if rows.size else "subject"
         raise InputError(f"No {what} is left. The first was excluded: {reasons[min(reasons)]}.")
 
-    if len(rows) < len(X) or len(columns) < len(features):
-        X = X[np.ix_(rows, columns)]
+    context = _context(table, roles).take(rows)
+    X = compacted(X, rows, columns)
     kept = [subjects[i] for i in rows]
     group_names = None if group_names is None else group_names[rows]
     reading.notes += check_duplicate_rows(X, kept, group_names)
-    classes = [name for name in classes if name in {labels[i] for i in rows}]
+    classes = [*filter({labels[i] for i in rows}.__contains__, classes)]
     cohort = Cohort(
-        np.ascontiguousarray(X),
+        X,
         np.array([classes.index(labels[i]) for i in rows]),
         tuple(classes),
         tuple(features[j] for j in columns),
         tuple(kept),
         None if group_names is None else np.unique(group_names, return_inverse=True)[1],
-        _context(table, roles).take(rows),
+        context,
     )
     id_roles: dict[str, Role] = {n: "subject" for n in table.id_columns if not UNNAMED.fullmatch(n)}
     description = Description(
@@ -150,7 +151,7 @@ def _labels(
     if respelt := sorted({f"{a} as {b}" for a, b in zip(cells, raw, strict=True) if a != b}):
         notes.append(f"Labels that differ only in spelling were read as one: {quoted(respelt)}.")
     renamed = {category_key(category(key)): name for key, name in options.classes.items()}
-    present = {category_key(label): label for label in raw if label}
+    present = {category_key(label): label for label in dict.fromkeys(raw) if label}
     if renamed and not renamed.keys() & present.keys():
         raise InputError(
             f"`classes` maps {quoted(options.classes)}, and the labels in "
@@ -158,8 +159,11 @@ def _labels(
         )
     if renamed and (unmapped := [present[key] for key in present if key not in renamed]):
         notes.append(f"`classes` does not rename {quoted(unmapped)}.")
-    labels = [renamed.get(category_key(label), label) for label in raw]
+    class_of = {label: renamed.get(key, label) for key, label in present.items()}
+    labels = [class_of.get(label, "") for label in raw]
     found = sorted({label for label in labels if label})
+    if lone := [name for name, count in Counter(labels).items() if name and count == 1]:
+        notes.append(f"Only one subject has the label {quoted(lone)}. Is it misspelt?")
     if len(found) > MOST_CLASSES:
         raise InputError(
             f"{table.names[column]!r} has {len(found)} different values, too many for diagnoses. "

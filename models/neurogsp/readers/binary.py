@@ -15,8 +15,9 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from neurogsp.errors import InputError, quoted
+from neurogsp.readers.builder import TableBuilder
 from neurogsp.readers.options import SourceFile
-from neurogsp.readers.table import Reading, Table, TableBuilder, matrix_table, side_by_side
+from neurogsp.readers.table import Reading, Table, matrix_table, side_by_side
 
 # The names that scikit-learn's users give to the parts of a dataset.
 FEATURE_NAME_KEYS = ("features", "feature_names", "columns")

@@ -8,20 +8,19 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
-import pyarrow as pa
-import pyarrow.compute as pc
+import numpy as np
 from charset_normalizer import from_bytes
 
 from neurogsp.errors import InputError, LimitError
+from neurogsp.readers.builder import QUOTED_DELIMITER, TableBuilder
 from neurogsp.readers.layout import HEADER_SEARCH_ROWS, find_header
 from neurogsp.readers.options import SourceFile
-from neurogsp.readers.table import SPARE_COLUMNS, Reading, Table, TableBuilder
+from neurogsp.readers.table import SPARE_COLUMNS, Reading, Table
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
 DELIMITERS = "\t;|, "  # in order of preference: a comma or a space may also stand within a cell
 BLOCK_CHARACTERS = 1 << 20
 CHARACTERS_A_CELL = 100  # on average, at most: bounds the memory of one line
-SEPARATOR = "\x1f"  # stands between the cells of a record once its quotes are resolved
 
 Record = tuple[int, str]
 
@@ -34,7 +33,7 @@ def read_delimited(file: SourceFile, reading: Reading) -> Table:
         )
     try:
         with file.path.open(encoding=encoding) as stream:
-            return _read(_lines(stream, file.name, reading), file.name, reading)
+            return _read(_lines(stream, file.name, reading), file, reading)
     except UnicodeError:
         raise InputError(
             f"{file.name!r} is not text in the encoding {encoding}. Save it as UTF-8, or set "
@@ -47,8 +46,10 @@ def _encoding(path: Path) -> str:
         blocks = iter(partial(stream.read, BLOCK_CHARACTERS), b"")
         sample = next((block for block in blocks if not block.isascii()), b"")
     if len(sample) == BLOCK_CHARACTERS:
-        sample = sample[: sample.rfind(b"\n") // 2 * 2 or None]
-    match = from_bytes(sample, cp_isolation=ENCODINGS, threshold=1).best()
+        sample = sample.rstrip(bytes(range(128, 256)))  # half a character
+    # A table is no prose, so how natural it reads must not outrank being valid UTF-8.
+    matches = from_bytes(sample, cp_isolation=ENCODINGS, threshold=100)
+    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     return match.encoding if match else "utf_8"
 
 
@@ -61,29 +62,30 @@ def _lines(stream: TextIO, source: str, reading: Reading) -> Iterator[tuple[int,
             yield number, line.removeprefix("\ufeff")
 
 
-def _read(lines: Iterator[tuple[int, str]], source: str, reading: Reading) -> Table:
-    head = _head(lines)
+def _read(lines: Iterator[Record], file: SourceFile, reading: Reading) -> Table:
+    source, head = file.name, _head(lines)
     if not head:
         raise InputError(f"{source!r} is empty. Export it again.")
     delimiter = reading.options.delimiter or _delimiter([line for _, line in head], source)
     records = _records(chain(head, lines), delimiter, source)
     first = _head(records)
-    rows = [record.split(SEPARATOR, 200)[:200] for _, record in first]
+    rows = [record.split(delimiter, 200)[:200] for _, record in first]
     if (at := find_header(rows, reading.is_known)) is None:
         raise InputError(
             f"{source!r} has no header row. Put the column names above the first subject, or "
             "set `delimiter` if they are there."
         )
-    reading.admit(source, 0, first[at][1].count(SEPARATOR) + 1)
-    names = first[at][1].split(SEPARATOR)
+    reading.admit(source, 0, first[at][1].count(delimiter) + 1)
+    names = [name.replace(QUOTED_DELIMITER, delimiter) for name in first[at][1].split(delimiter)]
     body = first[at + 1 :]
     if _has_row_names(body, len(names), delimiter):
         names.insert(0, "")
     builder = TableBuilder(source, names, reading, unit="line", points_are_decimal=delimiter != ";")
     for block in _blocks(_fitted(chain(body, records), builder, delimiter)):
         numbers, texts = zip(*block, strict=True)
-        cells = pc.split_pattern(pa.array([SEPARATOR.join(texts)]), SEPARATOR).values
-        builder.add_text(cells, numbers)
+        if not builder.places:
+            builder.reserve(2 * len(texts) * file.path.stat().st_size // sum(map(len, texts)))
+        builder.add_text(texts, delimiter, numbers)
     return builder.finish()
 
 
@@ -115,47 +117,45 @@ def _delimiter(head: list[str], source: str) -> str:
 
 
 def _records(lines: Iterator[Record], delimiter: str, source: str) -> Iterator[Record]:
-    """Only the part of a line up to its last quote goes through the slower csv module."""
-    parse = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
+    """Rows without their quotes. The slow csv module sees a line only up to its last quote."""
+
+    def unquoted(text: Iterable[str], strict: bool) -> str:
+        cells = next(csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=strict))
+        return delimiter.join(cell.replace(delimiter, QUOTED_DELIMITER) for cell in cells)
+
+    blank = re.compile(rf"[\s{delimiter}]*")
     for number, line in lines:
-        line = line.replace(SEPARATOR, " ")
-        if delimiter == " ":
-            line = " ".join(line.split())
-        cut = line.rfind('"') + 1
-        quoted, rest = "", line[cut:].rstrip("\n")
-        try:
-            if cut and (line.count('"') % 2 or rest.lstrip(" ")[:1] not in ("", delimiter)):
-                following = (text.replace(SEPARATOR, " ") for _, text in lines)
-                quoted, rest = (
-                    SEPARATOR.join(next(parse(chain([line], following), strict=True))),
-                    "",
-                )
-            elif cut:
-                quoted = SEPARATOR.join(next(parse([line[:cut]])))
-        except csv.Error:
-            raise InputError(
-                f"{source!r}, line {number} has a quote that is not closed. Close or remove it."
-            ) from None
-        record = quoted + rest.replace(delimiter, SEPARATOR)
-        if record and not record.isspace():  # the separator counts as white space
+        record = " ".join(line.split()) if delimiter == " " else line.rstrip("\n")
+        if cut := record.rfind('"') + 1:
+            rest = record[cut:]
+            try:
+                if record.count('"', 0, cut) % 2 or rest.lstrip(" ")[:1] not in ("", delimiter):
+                    record = unquoted(chain([line], (text for _, text in lines)), strict=True)
+                else:
+                    record = unquoted([record[:cut]], strict=False) + rest
+            except csv.Error:
+                raise InputError(
+                    f"{source!r}, line {number} has a quote that is not closed. Close or remove it."
+                ) from None
+        if not blank.fullmatch(record):
             yield number, record
 
 
 def _has_row_names(body: list[Record], width: int, delimiter: str) -> bool:
     """R's write.table gives the column of row names no heading."""
-    if not body or any(r.count(SEPARATOR) != width or r.endswith(SEPARATOR) for _, r in body):
+    if not body or any(r.count(delimiter) != width or r.endswith(delimiter) for _, r in body):
         return False
     # Between commas, an extra cell in every row may as well be a decimal comma.
-    return delimiter != "," or body[0][1].startswith(f"1{SEPARATOR}")
+    return delimiter != "," or body[0][1].startswith(f"1{delimiter}")
 
 
 def _fitted(records: Iterable[Record], builder: TableBuilder, delimiter: str) -> Iterator[Record]:
     """Records of exactly the header's width. Only empty cells at the end may come or go."""
     named = max((j + 1 for j, name in enumerate(builder.names) if name), default=1)
     for number, record in records:
-        if (width := record.count(SEPARATOR) + 1) != builder.width:
-            record = record.rstrip()
-            filled = record.count(SEPARATOR) + 1
+        if (width := _width(record, delimiter)) != builder.width:
+            record = record.rstrip(f" {delimiter}")
+            filled = record.count(delimiter) + 1
             if width < named or filled > builder.width:
                 cause = (
                     f"A cell that holds {delimiter!r}, such as a decimal mark, needs quotes."
@@ -167,12 +167,18 @@ def _fitted(records: Iterable[Record], builder: TableBuilder, delimiter: str) ->
                     f"{builder.width}. {cause} If the delimiter is not {delimiter!r}, set "
                     "`delimiter`."
                 )
-            record += SEPARATOR * (builder.width - filled)
+            record += delimiter * (builder.width - filled)
         yield number, record
 
 
+def _width(record: str, delimiter: str) -> int:
+    if len(record) < 2000:
+        return record.count(delimiter) + 1
+    return int(np.count_nonzero(np.frombuffer(record.encode(), np.uint8) == ord(delimiter))) + 1
+
+
 def _blocks(records: Iterable[Record]) -> Iterator[list[Record]]:
-    block, size = [], 0
+    block, size = [], BLOCK_CHARACTERS * 7 // 8  # a short first block: it is read the slow way
     for record in records:
         block.append(record)
         size += len(record[1])

@@ -8,8 +8,9 @@ from typing import Any
 
 from neurogsp.errors import InputError, quoted
 from neurogsp.readers.binary import COLUMN_OF_KEY, FEATURE_NAME_KEYS
+from neurogsp.readers.builder import TableBuilder
 from neurogsp.readers.options import Limits, SourceFile
-from neurogsp.readers.table import Reading, Table, TableBuilder
+from neurogsp.readers.table import Reading, Table
 
 BYTES_IN_MEMORY = 20  # for each byte of JSON, once it is parsed
 FORMS = (
@@ -29,7 +30,8 @@ def load_json(file: SourceFile, limits: Limits) -> Any:
             raise InputError(f"{file.name!r} repeats {quoted(repeated)} within one object.")
         return members
 
-    size = BYTES_IN_MEMORY * file.path.stat().st_size
+    if not (size := BYTES_IN_MEMORY * file.path.stat().st_size):
+        raise InputError(f"{file.name!r} is empty. {FORMS}")
     limits.check("unpacked_bytes", size, f"Once parsed, {file.name!r}")
     try:
         return json.loads(file.path.read_bytes(), object_pairs_hook=unique)

@@ -61,20 +61,9 @@ class NumberReader:
     def __post_init__(self) -> None:
         self.groups_thousands = self.decimal is not None
 
-    def plain(self, cells: pa.Array, wanted: Bools) -> Floats | None:
-        """The fast way: NaN outside `wanted`, and None if any wanted cell needs a closer look."""
-        if self.decimal is None:
-            self._learn(cells.filter(pa.array(wanted)))
-        offsets, data = cells.buffers()[1:]
-        if self.decimal == ",":
-            text = data.to_pybytes().translate(bytes.maketrans(b",.", b".,"))
-            data = pa.py_buffer(text)
-        validity = pa.py_buffer(np.packbits(wanted, bitorder="little"))
-        try:
-            chosen = pa.Array.from_buffers(cells.type, len(cells), [validity, offsets, data])
-            return _floats(chosen)
-        except pa.ArrowInvalid:
-            return None
+    def regular(self, cells: pa.Array) -> Floats:
+        """Cells that are known to be numbers, with no separator of thousands."""
+        return _floats(pc.replace_substring(cells, ",", ".") if self.decimal == "," else cells)
 
     def read(self, cells: pa.Array) -> tuple[Floats, Bools]:
         """Numbers however they are written, and which cells are neither number nor missing."""
@@ -95,9 +84,7 @@ class NumberReader:
             if grouped.any():
                 valid |= grouped
                 cells = pc.replace_substring_regex(cells, f"[{_OTHER_MARK[mark]} '\u2019]", "")
-        if mark == ",":
-            cells = pc.replace_substring(cells, ",", ".")
-        return _floats(pc.if_else(pa.array(valid), cells, None)), ~(valid | missing)
+        return self.regular(pc.if_else(pa.array(valid), cells, None)), ~(valid | missing)
 
     def _learn(self, cells: pa.Array) -> None:
         for start in range(0, len(cells), 4096):

@@ -1,6 +1,6 @@
 """One subject counted twice would fall on both sides of a split and flatter every score."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -11,18 +11,23 @@ from neurogsp.errors import InputError
 
 def unique_ids(ids: Sequence[str], place: Callable[[int], str], repeats_kept: bool) -> list[str]:
     """With `repeats_kept`, a subject's later rows become 'id#2', 'id#3' and so on."""
-    rows: dict[str, list[int]] = defaultdict(list)
+    first_row: dict[str, int] = {}
+    counts: Counter[int] = Counter()
     unique = []
     for i, subject in enumerate(ids):
         if not subject:
-            raise InputError(f"{place(i)} has no subject id. Add it, or delete the row.")
-        (same := rows[subject.casefold()]).append(i)
-        if len(same) > 1 and not repeats_kept:
             raise InputError(
-                f"{place(i)} repeats the subject id {subject!r} of {place(same[0])}. Remove one, "
+                f"{place(i)} has no subject id. Add it, or delete the row if it holds units or "
+                "a remark."
+            )
+        first = first_row.setdefault(subject.casefold(), i)
+        counts[first] += 1
+        if first != i and not repeats_kept:
+            raise InputError(
+                f"{place(i)} repeats the subject id {subject!r} of {place(first)}. Remove one, "
                 "or, for repeat scans, set `keep_together` to the id column."
             )
-        unique.append(f"{subject}#{len(same)}" if len(same) > 1 else subject)
+        unique.append(f"{subject}#{counts[first]}" if first != i else subject)
     return unique
 
 

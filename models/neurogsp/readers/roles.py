@@ -170,9 +170,9 @@ def label_copies(X: Floats, y: Ints) -> dict[int, str]:
     if len(y) < ROWS_TO_JUDGE or (sizes > 1).sum() < 2:
         return {}
     missing = np.isnan(X)
-    absent = np.array([missing[y == c].mean(axis=0) for c in np.flatnonzero(sizes >= 4)], ndmin=2)
     copies = {}
-    if absent.size:
+    if (large := np.flatnonzero(sizes >= 4)).size and missing.any():
+        absent = np.array([missing[y == c].mean(axis=0) for c in large])
         for j in np.flatnonzero((absent == 1).any(axis=0) & (absent <= 0.25).any(axis=0)).tolist():
             copies[j] = f"it is empty for one whole diagnosis, which gives that away; {OVERRIDE}"
     # A code has few values, so some of the first rows are equal.

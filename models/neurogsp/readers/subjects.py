@@ -90,7 +90,7 @@ class SubjectReader:
             raise InputError("There is no subject. Send at least one.")
         if m != len(self.features):
             raise self._wrong_length("Each subject", m)
-        imputed = [()] * n if np.isfinite(X).all() else self._imputed(X, ids)
+        imputed = [()] * n if math.isfinite(np.vdot(X, X)) else self._imputed(X, ids)
         if not (self.needs_site or self.needs_covariates):
             return Subjects(X, ids, NO_CONTEXT, imputed)
         return Subjects(X, ids, self._context(ids, sites, covariates), imputed)
@@ -156,11 +156,6 @@ class SubjectReader:
         missing = np.isnan(X)
         for i in np.flatnonzero(missing.any(axis=1)):
             imputed[i] = [self.features[j] for j in np.flatnonzero(missing[i]).tolist()]
-            if 2 * len(imputed[i]) > X.shape[1]:
-                raise InputError(
-                    f"{subject_name(ids[i], i)} is missing {len(imputed[i])} of {X.shape[1]} "
-                    "features. At least half of them need a value."
-                )
         return imputed
 
     def _context(

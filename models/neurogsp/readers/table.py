@@ -1,16 +1,14 @@
-"""The one form that every file is read into, and the builder that fills it block by block."""
+"""The one form that every file is read into."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-import pyarrow as pa
 
-from neurogsp.arrays import Bools, Floats, Ints
+from neurogsp.arrays import Floats, Ints
 from neurogsp.errors import InputError
-from neurogsp.readers.layout import NumberReader
-from neurogsp.readers.names import UNNAMED, bare, category, clean, usual_role
+from neurogsp.readers.names import FREESURFER_ID, USUAL_ROLES, bare, category, clean
 from neurogsp.readers.options import FileOptions, Limits
 
 SPARE_COLUMNS = 1000  # besides the features: ids, labels, covariates
@@ -32,11 +30,11 @@ class Reading:
     bytes_unpacked: int = 0
 
     def __post_init__(self) -> None:
-        self._role_keys = {bare(name) for name in (*self.role_columns, *self.options.subject)}
+        self._role_keys = {*USUAL_ROLES, *map(bare, (*self.role_columns, *self.options.subject))}
 
     def keeps_text(self, name: str) -> bool:
         """An id such as 007 must not pass through a number."""
-        return usual_role(name) is not None or bare(name) in self._role_keys
+        return bare(name) in self._role_keys or bool(FREESURFER_ID.fullmatch(name))
 
     def is_known(self, name: str) -> bool:
         return self.keeps_text(name) or self.is_feature(name)
@@ -91,10 +89,10 @@ class Table:
         for column in filter(self.faults.__contains__, columns):
             count, place = self.faults[column]
             more = f" (nor are {count - 1} more in that column)" if count > 1 else ""
-            same_row = sum(first == place for _, first in self.faults.values())
+            same_row = sum(self.faults[j][1] == place for j in columns if j in self.faults)
             fix = (
                 "If that row holds units or a second header, delete it."
-                if same_row > 2 and count == 1
+                if same_row > 1 and count == 1
                 else "Write a plain number, or leave the cell empty if the value is missing."
             )
             raise InputError(
@@ -157,96 +155,21 @@ def matrix_table(source: str, names: Sequence[str], matrix: Floats) -> Table:
     return Table(source, [clean(name) for name in names], values, faults=faults)
 
 
-class TableBuilder:
-    def __init__(
-        self,
-        source: str,
-        names: Sequence[object],
-        reading: Reading,
-        *,
-        unit: str = "row",
-        points_are_decimal: bool = True,
-    ) -> None:
-        reading.admit(source, 0, len(names))
-        self.source, self.reading, self.unit = source, reading, unit
-        self.names = [_column_name(name) for name in names]
-        self.width = len(names)
-        self.numbers = NumberReader(source, reading.options.decimal, points_are_decimal)
-        self.text: dict[int, list[str]] = {
-            j: []
-            for j, name in enumerate(self.names)
-            # The first columns are where ids and BrainVISA's sulcus names stand.
-            if j < 3 or reading.keeps_text(name) or UNNAMED.fullmatch(name)
-        }
-        self.faults: dict[int, tuple[int, str]] = {}
-        self.blocks: list[Floats] = []
-        self.places: list[str] = []
+def compacted(X: Floats, rows: Ints, columns: Ints) -> Floats:
+    """`X[rows][:, columns]` for rising indices, over X's own table, which this destroys.
 
-    def add_text(self, cells: pa.Array, lines: Sequence[int]) -> None:
-        """A block of cells, row after row."""
-        n = self._start_block(lines)
-        for j, kept in self.text.items():
-            kept += map(category, cells.take(np.arange(n) * self.width + j).to_pylist())
-        plain = _ends_in_digit(cells).reshape(n, self.width)
-        plain[:, [*self.text, *self.faults]] = False
-        values = self.numbers.plain(cells, plain.ravel())
-        if values is None:
-            values, plain[:] = np.empty(len(cells)), False
-        others = np.flatnonzero(~plain)
-        self._finish_block(values, others, cells.take(others))
-
-    def add_rows(self, rows: Sequence[Sequence[object]], lines: Sequence[int]) -> None:
-        """A block of typed cells: numbers, text, dates or None."""
-        self._start_block(lines)
-        for j, kept in self.text.items():
-            kept += (category(row[j]) for row in rows)
-        flat = [cell for row in rows for cell in row]
-        others = [k for k, cell in enumerate(flat) if type(cell) is not float]
-        cells = pa.array(["" if flat[k] is None else str(flat[k]) for k in others], pa.string())
-        for k in others:
-            flat[k] = 0.0
-        self._finish_block(np.array(flat, float), np.array(others, int), cells)
-
-    def finish(self) -> Table:
-        if not self.places:
-            raise InputError(f"{self.source!r} has a header and no rows. Add the subjects.")
-        # Each block is freed as it is copied, so the table is never in memory twice.
-        values, end = np.empty((len(self.places), self.width)), len(self.places)
-        while self.blocks:
-            block = self.blocks.pop()
-            values[end - len(block) : end] = block
-            end -= len(block)
-        return Table(self.source, self.names, values, self.text, self.faults, self.places)
-
-    def _start_block(self, lines: Sequence[int]) -> int:
-        self.reading.admit(self.source, len(self.places) + len(lines), self.width, len(lines))
-        self.places += (f"{self.source!r}, {self.unit} {line}" for line in lines)
-        return len(lines)
-
-    def _finish_block(self, values: Floats, others: Ints, cells: pa.Array) -> None:
-        values[others], unreadable = self.numbers.read(cells)
-        faulty = np.isinf(values)
-        faulty[others[unreadable]] = True
-        block = faulty.reshape(-1, self.width)
-        first_row = len(self.places) - len(block)
-        for j in np.flatnonzero(block.any(axis=0)).tolist():
-            count, place = self.faults.get(j, (0, self.places[first_row + block[:, j].argmax()]))
-            self.faults[j] = (count + int(block[:, j].sum()), place)
-        self.blocks.append(values.reshape(-1, self.width))
-
-
-def _column_name(cell: object) -> str:
-    if isinstance(cell, float):
-        return category(cell)
-    return "" if cell is None else clean(str(cell))
-
-
-def _ends_in_digit(cells: pa.Array) -> Bools:
-    """A cheap way to set aside empty cells, NA and the like."""
-    _, offsets, data = cells.buffers()
-    ends = np.frombuffer(offsets, np.int32, len(cells) + 1)
-    if not ends[-1]:
-        return np.zeros(len(cells), bool)
-    last = np.frombuffer(data, np.uint8)[ends[1:] - 1]
-    digit: Bools = (last - np.uint8(ord("0")) < 10) & (ends[1:] > ends[:-1])
-    return digit
+    A large cohort is then never in memory twice.
+    """
+    shape = (len(rows), len(columns))
+    if X.flags.c_contiguous and X.shape == shape:
+        return X
+    owner = X.base if isinstance(X.base, np.ndarray) else X
+    if X.strides[0] > X.strides[1] > 0 and owner.flags.carray and owner.dtype == X.dtype:
+        target = owner.reshape(-1)[: shape[0] * shape[1]].reshape(shape)
+    else:
+        target = np.empty(shape, X.dtype)
+    step = 1 + 50_000 // X.shape[1]
+    for start in range(0, len(rows), step):
+        block = X[rows[start : start + step]]
+        target[start : start + step] = block if shape[1] == X.shape[1] else block[:, columns]
+    return target

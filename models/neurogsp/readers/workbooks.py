@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from python_calamine import CalamineError, CalamineWorkbook
 
 from neurogsp.errors import InputError, quoted
+from neurogsp.readers.builder import TableBuilder
 from neurogsp.readers.layout import HEADER_SEARCH_ROWS, find_header
 from neurogsp.readers.options import SourceFile
-from neurogsp.readers.table import Reading, Table, TableBuilder
+from neurogsp.readers.table import Reading, Table
 
 EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
 
@@ -32,6 +33,7 @@ def read_workbook(file: SourceFile, reading: Reading) -> Table:
             "first subject, or set `sheet`."
         )
     builder = TableBuilder(file.name, rows[at][1], reading)
+    builder.reserve(len(rows))
     step = 1 + 100_000 // builder.width
     for start in range(at + 1, len(rows), step):
         numbers, block = zip(*rows[start : start + step], strict=True)

@@ -1,0 +1,118 @@
+"""Fills a table block by block, from text or from typed cells."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from neurogsp.arrays import Floats, Ints
+from neurogsp.errors import InputError
+from neurogsp.readers.layout import NumberReader
+from neurogsp.readers.names import UNNAMED, category, clean
+from neurogsp.readers.table import Reading, Table
+
+QUOTED_DELIMITER = "\x1f"  # stands for a delimiter within a cell, once the quotes are gone
+
+
+class TableBuilder:
+    def __init__(
+        self,
+        source: str,
+        names: Sequence[object],
+        reading: Reading,
+        *,
+        unit: str = "row",
+        points_are_decimal: bool = True,
+    ) -> None:
+        reading.admit(source, 0, len(names))
+        self.source, self.reading, self.unit = source, reading, unit
+        self.names = [_column_name(name) for name in names]
+        self.width = len(names)
+        self.numbers = NumberReader(source, reading.options.decimal, points_are_decimal)
+        self.text: dict[int, list[str]] = {
+            j: []
+            for j, name in enumerate(self.names)
+            # The first columns are where ids and BrainVISA's sulcus names stand.
+            if j < 3 or reading.keeps_text(name) or UNNAMED.fullmatch(name)
+        }
+        self.faults: dict[int, tuple[int, str]] = {}
+        self._values = np.empty((0, self.width))
+        self.places: list[str] = []
+
+    def add_text(self, records: Sequence[str], delimiter: str, lines: Sequence[int]) -> None:
+        """A block of rows, each with exactly `width` cells between delimiters."""
+        is_first = not self.places
+        block = self._next_rows(lines)
+        if is_first:
+            # The careful way finds the decimal mark, and spares a small file the compiler's start.
+            cells = pc.split_pattern(pa.array([delimiter.join(records)]), delimiter).values
+            left: Ints = np.arange(len(cells))
+            regular = np.zeros(len(cells), bool)
+        else:
+            from neurogsp.readers.scanning import scan
+
+            is_text = np.zeros(self.width, bool)
+            is_text[list(self.text)] = True
+            mark = QUOTED_DELIMITER if self.numbers.decimal == delimiter else self.numbers.decimal
+            text = delimiter.join([*records, ""])
+            left, cells, regular = scan(text, delimiter, mark, is_text, block)
+        if any(QUOTED_DELIMITER in record for record in records):
+            cells = pc.replace_substring(cells, QUOTED_DELIMITER, delimiter)
+        for j, kept in self.text.items():
+            column = np.arange(j, block.size, self.width, dtype=left.dtype)
+            kept += map(category, cells.take(np.searchsorted(left, column)).to_pylist())
+        if regular.any():
+            block.ravel()[left[regular]] = self.numbers.regular(cells.filter(pa.array(regular)))
+            left, cells = left[~regular], cells.filter(pa.array(~regular))
+        self._read_cells(block, left, cells)
+
+    def add_rows(self, rows: Sequence[Sequence[object]], lines: Sequence[int]) -> None:
+        """A block of typed cells: numbers, text, dates or None."""
+        block = self._next_rows(lines)
+        for j, kept in self.text.items():
+            kept += (category(row[j]) for row in rows)
+        flat = [cell for row in rows for cell in row]
+        left = [k for k, cell in enumerate(flat) if type(cell) is not float]
+        cells = pa.array(["" if flat[k] is None else str(flat[k]) for k in left], pa.string())
+        for k in left:
+            flat[k] = 0.0
+        block.ravel()[:] = flat
+        self._read_cells(block, np.array(left, int), cells)
+
+    def reserve(self, rows: int) -> None:
+        """Room that is never written costs no memory, so an estimate may be generous."""
+        limits = self.reading.limits
+        rows = min(rows, limits.subjects, 2 * limits.values // self.width + 1)
+        if rows > len(self._values):
+            filled, self._values = self._values[: len(self.places)], np.empty((rows, self.width))
+            self._values[: len(filled)] = filled
+
+    def finish(self) -> Table:
+        if not self.places:
+            raise InputError(f"{self.source!r} has a header and no rows. Add the subjects.")
+        values = self._values[: len(self.places)]
+        return Table(self.source, self.names, values, self.text, self.faults, self.places)
+
+    def _next_rows(self, lines: Sequence[int]) -> Floats:
+        start, end = len(self.places), len(self.places) + len(lines)
+        self.reading.admit(self.source, end, self.width, len(lines))
+        if end > len(self._values):
+            self.reserve(start + end)
+        self.places += (f"{self.source!r}, {self.unit} {line}" for line in lines)
+        return self._values[start:end]
+
+    def _read_cells(self, block: Floats, positions: Ints, cells: pa.Array) -> None:
+        block.ravel()[positions], unreadable = self.numbers.read(cells)
+        faulty = np.isinf(block)
+        faulty.ravel()[positions[unreadable]] = True
+        first_row = len(self.places) - len(block)
+        for j in np.flatnonzero(faulty.any(axis=0)).tolist():
+            count, place = self.faults.get(j, (0, self.places[first_row + faulty[:, j].argmax()]))
+            self.faults[j] = (count + int(faulty[:, j].sum()), place)
+
+
+def _column_name(cell: object) -> str:
+    if isinstance(cell, float):
+        return category(cell)
+    return "" if cell is None else clean(str(cell))
