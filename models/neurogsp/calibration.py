@@ -31,6 +31,14 @@ def calibrate(scores: Floats, labels: Ints) -> Calibration:
     return Calibration(*_calibrate(*arrays))
 
 
+def summed_loss(scores: Floats, labels: Ints) -> Floats:
+    """Cross-entropy (eq. 8) of (..., n, C) scores, summed over the (..., n) labels."""
+    scores = scores - scores.max(axis=-1, keepdims=True)
+    own = np.take_along_axis(scores, labels[..., None], axis=-1)[..., 0]
+    loss: Floats = (np.log(np.exp(scores).sum(axis=-1)) - own).sum(axis=-1)
+    return loss
+
+
 @kernel
 def _calibrate(scores: Floats, labels: Ints) -> tuple[Floats, Floats, Floats]:
     n_labels, n_candidates, n, n_classes = scores.shape

@@ -7,7 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from neurogsp.arrays import Floats, Ints
+from neurogsp.arrays import Bools, Floats, Ints
+from neurogsp.compiled import kernel
 from neurogsp.errors import InputError, quoted
 
 
@@ -33,6 +34,21 @@ class Conformal:
                 thresholds[c] = self.scores[start + rank - 1]
             start += count
         return thresholds
+
+
+@kernel
+def decide(posteriors: Floats, thresholds: Floats) -> tuple[Ints, Bools]:
+    """The most probable class, and the set. A set that would be empty gets that class."""
+    labels, sets = np.zeros(len(posteriors), np.int64), np.empty(posteriors.shape, np.bool_)
+    for i in range(len(posteriors)):
+        empty = True
+        for c in range(len(thresholds)):
+            sets[i, c] = posteriors[i, c] >= thresholds[c]
+            empty &= not sets[i, c]
+            if posteriors[i, c] > posteriors[i, labels[i]]:
+                labels[i] = c
+        sets[i, labels[i]] |= empty
+    return labels, sets
 
 
 def prevalence_weights(

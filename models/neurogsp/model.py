@@ -10,14 +10,14 @@ import numpy as np
 from neurogsp.arrays import Arrays, Bools, Floats, Ints, prefixed, section
 from neurogsp.cohort import Context
 from neurogsp.compiled import kernel
-from neurogsp.conformal import Conformal, prevalence_weights
+from neurogsp.conformal import Conformal, decide, prevalence_weights
 from neurogsp.errors import InputError
 from neurogsp.network import Network
 from neurogsp.novelty import Novelty
 from neurogsp.recipe import Recipe
 from neurogsp.spec import Record
 from neurogsp.steps.prepare import Encoder
-from neurogsp.validation.results import Metrics
+from neurogsp.validation.results import Confound, Performance
 
 DEFAULT_COVERAGE = 0.9
 
@@ -27,8 +27,8 @@ class Member(Record):
     subclasses: dict[str, int]
 
 
-class Summary(Record):
-    """What training found."""
+class Summary(Performance):
+    """What training found. Scores are out of fold: the recipe was fitted again for each fold."""
 
     class_counts: dict[str, int]
     n_features_used: int
@@ -38,8 +38,7 @@ class Summary(Record):
     """Of the member with the most weight."""
     members: list[Member]
     folds: int
-    metrics: Metrics
-    """Out of fold: the whole recipe was fitted again without each fold."""
+    confounds: list[Confound]
 
 
 class Predictions(NamedTuple):
@@ -70,6 +69,8 @@ class Model:
     background: Floats
     """(g, m) encoded means of five or more subjects each, against which others are explained."""
     background_weights: Floats
+    spread: Floats
+    """(m,) the encoded features' standard deviations."""
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
@@ -88,29 +89,8 @@ class Model:
     def needs_covariates(self) -> tuple[str, ...]:
         return self.recipe.prepare.regress_out
 
-    @property
-    def columns(self) -> Ints | None:
-        """The features that the first layer takes, unless it takes all."""
-        return None if self.network.columns is None else self.network.columns[0]
-
-    @property
-    def weights(self) -> Floats:
-        weights: Floats = self.network.layers[0].weights[0]
-        return weights
-
-    @property
-    def bias(self) -> Floats:
-        bias: Floats = self.network.layers[0].bias[0]
-        return bias
-
     def encode(self, X: Floats, context: Context | None = None) -> Floats:
         return self.encoder(self._checked(X), context)
-
-    def head(self, preactivations: Floats) -> Floats:
-        """Posteriors (..., C) from the first layer's outputs (..., U)."""
-        flat = preactivations.reshape(1, -1, preactivations.shape[-1])
-        posteriors = self.network.read(self.network.later_layers(flat))
-        return posteriors.reshape(*preactivations.shape[:-1], -1)
 
     def posteriors(self, X: Floats, context: Context | None = None) -> Floats:
         posteriors: Floats = self.network.posteriors(self.encode(X, context))[0]
@@ -130,12 +110,13 @@ class Model:
         # Sets come first: their coverage within each class does not depend on the class mix.
         usual = coverage == DEFAULT_COVERAGE
         limits = self._usual_thresholds if usual else self.conformal.thresholds(coverage)
-        prediction_set = probabilities >= limits
+        label, prediction_set = decide(probabilities, limits)
         if prevalence is not None:
             weights = prevalence_weights(prevalence, self.classes, self.prior)
             probabilities = np.maximum(probabilities, 1e-300) * weights
             probabilities /= probabilities.sum(axis=1, keepdims=True)
-        label, score = probabilities.argmax(axis=1), self.novelty(rows)
+            label = probabilities.argmax(axis=1)
+        score = self.novelty(rows)
         parts = self._subclass_probabilities(outputs[0], probabilities) if subclasses else None
         return Predictions(probabilities, label, prediction_set, score, score > 1, parts)
 
@@ -184,13 +165,12 @@ class Model:
             "recipe": self.recipe.model_dump(mode="json"),
             "summary": self.summary.model_dump(mode="json"),
             "encoder": encoder_fields,
-            "novelty_scale": self.novelty.scale,
         }
         return fields, {
             **prefixed(encoder_arrays, "encoder"),
             **prefixed(self.network.to_arrays(), "network"),
             **prefixed(vars(self.conformal), "conformal"),
-            "novelty_axes": self.novelty.axes,
+            **prefixed(vars(self.novelty), "novelty"),
             **{name: getattr(self, name) for name in _OWN_ARRAYS},
         }
 
@@ -203,12 +183,12 @@ class Model:
             Encoder.from_arrays(fields["encoder"], section(arrays, "encoder")),
             Network.from_arrays(section(arrays, "network")),
             Conformal(**section(arrays, "conformal")),
-            Novelty(arrays["novelty_axes"], fields["novelty_scale"]),
+            Novelty(**section(arrays, "novelty")),
             *(arrays[name] for name in _OWN_ARRAYS),
         )
 
 
-_OWN_ARRAYS = ("usual_features", "background", "background_weights")
+_OWN_ARRAYS = ("usual_features", "background", "background_weights", "spread")
 
 
 def _is_plain(X: object) -> bool:

@@ -48,6 +48,8 @@ class Network:
     """(S, k)"""
     projection: Floats | None = None
     """(S, k, d)"""
+    usual_energy: Floats | None = None
+    """(1,) a training row's mean squared length. Given only for one layer on all features."""
 
     @classmethod
     def plain(cls, layers: Sequence[Layer], units_per_class: int = 1) -> Self:
@@ -65,7 +67,10 @@ class Network:
 
     def outputs(self, rows: Floats) -> Floats:
         """Eq. 6: (S, n, U)."""
-        return self.later_layers(self.layers[0](self.inputs(rows)))
+        if self.usual_energy is None:
+            return self.later_layers(self.layers[0](self.inputs(rows)))
+        layer, rows = self.layers[0], np.ascontiguousarray(rows[0] if rows.ndim == 3 else rows)
+        return _damped(rows @ layer.weights, layer.bias, rows, self.usual_energy)
 
     def later_layers(self, activations: Floats) -> Floats:
         for layer in self.layers[1:]:
@@ -121,35 +126,54 @@ class Network:
 
     def to_arrays(self) -> Arrays:
         """Of a compact network."""
-        arrays: Arrays = {name: getattr(self, name) for name in _READOUT}
+        arrays: Arrays = {name: getattr(self, name) for name in _STORED}
         for i, layer in enumerate(self.layers):
             arrays |= {f"weights{i}": layer.weights, f"bias{i}": layer.bias}
-        return arrays if self.columns is None else arrays | {"columns": self.columns}
+        return {name: array for name, array in arrays.items() if array is not None}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         depth = sum(name.startswith("weights") for name in arrays)
         layers = tuple(Layer(arrays[f"weights{i}"], arrays[f"bias{i}"]) for i in range(depth))
-        readout = {name: arrays[name] for name in _READOUT}
-        return cls(layers, columns=arrays.get("columns"), **readout)
+        return cls(layers, **{name: arrays[name] for name in _STORED if name in arrays})
 
 
-_READOUT = ("unit_ends", "sharpness", "offset", "share")
+_STORED = ("unit_ends", "sharpness", "offset", "share", "columns", "usual_energy")
+
+
+@kernel
+def trust(energy: Floats, usual: float) -> Floats:
+    """What multiplies a subject's outputs, from the squared length of its encoded features.
+
+    A subject that is far from the mean in every feature is more likely noisy than clear-cut. The
+    constant keeps the effect slight when features are few and length says little.
+    """
+    return ((energy + 10) / (usual + 10)) ** -0.35
+
+
+@kernel
+def _damped(products: Floats, bias: Floats, rows: Floats, usual: Floats) -> Floats:
+    for i in range(len(rows)):
+        factor = trust(np.dot(rows[i], rows[i]), usual[0])
+        for s in range(len(products)):
+            for u in range(products.shape[2]):
+                products[s, i, u] = factor * (products[s, i, u] + bias[s, u])
+    return products
 
 
 def take_columns(rows: Floats, columns: Ints) -> Floats:
     """(n, m) rows and (S, k) columns give (S, n, k), with zeros for padding."""
-    return _take_columns(np.ascontiguousarray(rows, dtype=np.float64), columns)
+    taken = np.empty((len(columns), len(rows), columns.shape[1]))
+    _take_columns(np.ascontiguousarray(rows, dtype=np.float64), columns, taken)
+    return taken
 
 
 @kernel
-def _take_columns(rows: Floats, columns: Ints) -> Floats:
-    taken = np.empty((len(columns), len(rows), columns.shape[1]))
+def _take_columns(rows: Floats, columns: Ints, taken: Floats) -> None:
     for i in range(len(rows)):
         for s in range(len(columns)):
             for k in range(columns.shape[1]):
                 taken[s, i, k] = 0.0 if columns[s, k] == PADDING else rows[i, columns[s, k]]
-    return taken
 
 
 @kernel

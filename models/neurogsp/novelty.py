@@ -1,11 +1,12 @@
 """How unlike the training cohort a subject is.
 
-The distance is Mahalanobis', under a few principal components plus equal noise in all other
-directions. It grows with changed units, a shifted scanner, and features that lost their
-correlations. Its limit is set on subjects that the components were not fitted to.
+The cohort is described by a few principal components plus equal noise in all other directions.
+Two things are measured. Mahalanobis' distance grows with other units or another scanner. The part
+of a subject that the components do not explain, over the part that they do, grows when features
+are mixed up. Their limits are set on subjects that the components were not fitted to.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -14,42 +15,48 @@ from neurogsp.arrays import Floats
 from neurogsp.compiled import kernel
 
 _MOST_COMPONENTS = 8
-_FALSE_ALARMS = 0.004
+_FALSE_ALARMS = np.array([0.003, 0.001])
 
 
 @dataclass(frozen=True)
 class Novelty:
     axes: Floats
-    """(r, m) scaled so that the squared distance is |z|^2 - |axes @ z|^2, times `scale`."""
-    scale: float
+    """(r, m) scaled so that the squared distance is proportional to |z|^2 - |axes @ z|^2."""
+    units: Floats
+    """(2,) what the two measures are divided by."""
 
     @classmethod
     def fit(cls, rows: Floats) -> Self:
-        """Scaled so that a training row's mean score is about one."""
         n, m = rows.shape
-        count = min(_MOST_COMPONENTS, n // 5, m - 1)
+        count = min(_MOST_COMPONENTS, n // 5, m // 2)
         total = float(np.einsum("ij,ij->", rows, rows)) / n
         if count == 0 or total == 0:
-            return cls(np.zeros((0, m)), 1 / (total or 1))
+            return cls(np.zeros((0, m)), np.array([total or 1.0, 1.0]))
         axes = _leading_axes(rows, count)
         variances = ((rows @ axes) ** 2).mean(axis=0)
         noise = max((total - variances.sum()) / (m - count), 0.01 * total / m)
         discount = np.sqrt(1 - noise / np.maximum(variances, noise))
-        return cls(np.ascontiguousarray((axes * discount).T), 1 / (noise * m))
+        return cls(np.ascontiguousarray((axes * discount).T), np.array([noise * m, 1.0]))
 
     def __call__(self, rows: Floats) -> Floats:
-        return _distances(rows, np.dot(rows, self.axes.T), self.scale)
+        """(n,) the larger measure."""
+        larger: Floats = _measure(np.ascontiguousarray(rows), self.axes, self.units)[2]
+        return larger
 
-    def limited_by(self, held_out_scores: Floats) -> Self:
-        """Rescaled so that a score above one is unusual for subjects like these."""
+    def measures(self, rows: Floats) -> Floats:
+        """(2, n)"""
+        return _measure(np.ascontiguousarray(rows), self.axes, self.units)[:2]
+
+    def limited_by(self, held_out_measures: Floats) -> Self:
+        """In new units, so that a score above one is unusual for subjects like these."""
         from scipy.special import stdtrit
 
-        logs, n = np.log(np.maximum(held_out_scores, 1e-12)), len(held_out_scores)
+        logs, n = np.log(np.maximum(held_out_measures, 1e-6)), held_out_measures.shape[1]
         # A small cohort shows little of the tail, so a log-normal one is assumed as well.
-        spread = logs.std(ddof=1) * np.sqrt(1 + 1 / n)
-        assumed = logs.mean() + stdtrit(n - 1, 1 - _FALSE_ALARMS) * spread
-        seen = np.sort(logs)[-1 - n // 100]
-        return type(self)(self.axes, self.scale / float(np.exp(max(assumed, seen))))
+        spread = np.maximum(logs.std(axis=1, ddof=1), 0.01) * np.sqrt(1 + 1 / n)
+        assumed = logs.mean(axis=1) + stdtrit(n - 1, 1 - _FALSE_ALARMS) * spread
+        seen = np.sort(logs, axis=1)[:, -1 - n // 200]
+        return replace(self, units=self.units * np.exp(np.maximum(assumed, seen)))
 
 
 def _leading_axes(rows: Floats, count: int) -> Floats:
@@ -65,11 +72,16 @@ def _leading_axes(rows: Floats, count: int) -> Floats:
 
 
 @kernel
-def _distances(rows: Floats, along_axes: Floats, scale: float) -> Floats:
-    distances = np.empty(len(rows))
+def _measure(rows: Floats, axes: Floats, units: Floats) -> Floats:
+    """(3, n): the two measures and the larger."""
+    measures = np.empty((3, len(rows)))
     for i in range(len(rows)):
-        square = np.dot(rows[i], rows[i])
-        for r in range(along_axes.shape[1]):
-            square -= along_axes[i, r] ** 2
-        distances[i] = max(square, 0.0) * scale
-    return distances
+        energy, explained = np.dot(rows[i], rows[i]), 0.0
+        for r in range(len(axes)):
+            explained += np.dot(rows[i], axes[r]) ** 2
+        rest = max(energy - explained, 0.0)
+        measures[0, i] = rest / units[0]
+        # The second term bounds the ratio; the last keeps a subject at the mean ordinary.
+        measures[1, i] = rest / (explained + 0.05 * energy + 1) / units[1]
+        measures[2, i] = max(measures[0, i], measures[1, i])
+    return measures

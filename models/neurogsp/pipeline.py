@@ -110,7 +110,7 @@ class _Rows:
 
     def fit(self, recipe: Recipe, labels: Ints) -> tuple[Network, list[Recipe]]:
         recipes = _candidates(recipe)
-        calibrating = recipe.calibrate and not recipe.classifier.calibrates_itself
+        calibrating = recipe.needs_calibration(self.rows.shape[1])
         if len(recipes) == 1 and not calibrating:
             return self._fit_steps(recipes[0], labels)[0], recipes * len(labels)
         scores = np.stack([self._out_of_fold_scores(r, labels) for r in recipes], axis=1)
@@ -143,9 +143,8 @@ class _Rows:
 
     @cached_property
     def _inner_folds(self) -> list[tuple[Bools, "_Rows", Floats]]:
-        fold_of_row, folds = self.task.inner_folds(len(self.rows)), []
-        for fold in np.unique(fold_of_row) if fold_of_row.any() else ():
-            held_out = fold_of_row == fold
+        folds = []
+        for held_out in self.task.inner_held_out(len(self.rows)):
             seen = self.rows[~held_out]
             centre = seen.mean(axis=0)
             seen -= centre
@@ -159,9 +158,11 @@ class _Rows:
         if self._last is None or self._last[0] != key:
             self._last = key, self._represent(recipe, labels)
         found = self._last[1]
+        whole = found.columns is None and found.projection is None
+        task = replace(self.task, rows_saw_labels=not found.shared, rows_are_features=whole)
         fit = self._once(
             (recipe.reduce, recipe.classifier) if found.shared else None,
-            lambda: recipe.classifier.prepare(found.rows, self.task),
+            lambda: recipe.classifier.prepare(found.rows, task),
         )
         return replace(fit(labels), columns=found.columns, projection=found.projection), found
 

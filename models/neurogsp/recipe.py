@@ -32,7 +32,13 @@ class Recipe(Spec):
     reduce: AnyReducer | None = None
     classifier: AnyClassifier = Auto()
     calibrate: bool = True
-    """Fit a temperature and class offsets on out-of-fold scores. `auto` always does."""
+    """Fit a temperature and class offsets on out-of-fold scores. `auto` alone always does."""
+
+    def needs_calibration(self, n_features: int) -> bool:
+        """A classifier's own calibration does not count after a step that saw the labels."""
+        selects = self.select is not None and not self.select.keeps_all(n_features)
+        supervised = selects or (self.reduce is not None and self.reduce.sees_labels)
+        return self.calibrate and (supervised or not self.classifier.calibrates_itself)
 
 
 PresetName: TypeAlias = Literal["auto", "ica-gsp", "sulcal-svm"]

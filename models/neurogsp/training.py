@@ -14,8 +14,10 @@ from neurogsp.network import Network
 from neurogsp.novelty import Novelty
 from neurogsp.pipeline import Fits, Fold
 from neurogsp.recipe import Recipe, resolve
-from neurogsp.validation.metrics import summarize
-from neurogsp.validation.splits import stratified_folds
+from neurogsp.validation.confounds import confounds
+from neurogsp.validation.metrics import HeldOut
+from neurogsp.validation.performance import performance
+from neurogsp.validation.splits import group_codes, stratified_folds
 
 FOLDS = 5
 MOST_CLASSES = 10
@@ -26,19 +28,21 @@ _BACKGROUND_ROWS = 8
 RecipeLike = str | Recipe | Mapping[str, Any]
 
 
-def check_training(cohort: Cohort, recipe: RecipeLike = "auto") -> None:
-    """Refuse, at little cost, what `train` could not do."""
-    recipe = resolve(recipe)
+def check_class_count(cohort: Cohort) -> None:
     if len(cohort.classes) < 2:
-        raise InputError(
-            f"Training needs two classes or more; there is only {quoted(cohort.classes)}."
-        )
+        raise InputError(f"This needs two classes or more; there is only {quoted(cohort.classes)}.")
     if len(cohort.classes) > MOST_CLASSES:
         raise LimitError(
             f"There are {len(cohort.classes)} classes and the limit is {MOST_CLASSES}. "
             "Check the label column, or narrow the job with `classes`."
         )
-    groups = np.arange(len(cohort.y)) if cohort.groups is None else cohort.groups
+
+
+def check_training(cohort: Cohort, recipe: RecipeLike = "auto") -> None:
+    """Refuse, at little cost, what `train` could not do."""
+    recipe = resolve(recipe)
+    check_class_count(cohort)
+    groups = group_codes(cohort.groups, len(cohort.y))
     unit = "subjects" if cohort.groups is None else "independent groups of subjects"
     for c, name in enumerate(cohort.classes):
         if (count := len(np.unique(groups[cohort.y == c]))) < FOLDS:
@@ -53,8 +57,7 @@ def check_training(cohort: Cohort, recipe: RecipeLike = "auto") -> None:
 def training_memory(n_subjects: int, n_features: int, recipe: RecipeLike = "auto") -> int:
     """About the most bytes that one fit needs, the cohort included."""
     recipe = resolve(recipe)
-    inner_folds = recipe.calibrate and not recipe.classifier.calibrates_itself
-    copies = 5 + (8 if inner_folds else 0)
+    copies = 13 if recipe.needs_calibration(n_features) else 5
     smaller = min(n_subjects, n_features)
     return 8 * (copies * n_subjects * n_features + 6 * smaller**2 + 1000 * n_subjects)
 
@@ -70,18 +73,21 @@ def train(
     check_training(cohort, recipe)
     y, n = cohort.y, len(cohort.y)
     fold_of_row = stratified_folds(y, FOLDS, cohort.groups, np.random.default_rng(seed))
-    posteriors, distances = np.empty((n, len(cohort.classes))), np.empty(n)
+    posteriors, measures = np.empty((n, len(cohort.classes))), np.empty((2, n))
     for fold in range(FOLDS):
         held_out = fold_of_row == fold
         fits, novelty = _fit(cohort.take(~held_out), recipe, seed)
         rows = fits.encoder.standardise(cohort.X[held_out], cohort.context.take(held_out))
         posteriors[held_out] = fits.network.posteriors(fits.encoder.finish(rows))[0]
-        distances[held_out] = novelty(rows)
+        measures[:, held_out] = novelty.measures(rows)
         if progress:
             progress((fold + 1) / (FOLDS + 1))
     fits, novelty = _fit(cohort, recipe, seed)
     network = fits.network.compact()
     members = _members(network, cohort.classes)
+    scored = HeldOut(
+        y, posteriors, fold_of_row, group_codes(cohort.groups, n), cohort.classes, seed
+    )
     summary = Summary(
         class_counts=cohort.counts,
         n_features_used=network.layers[0].weights.shape[1],
@@ -89,8 +95,10 @@ def train(
         subclasses=max(members, key=lambda member: member.weight).subclasses,
         members=members,
         folds=FOLDS,
-        metrics=summarize(y, posteriors, fold_of_row, cohort.classes, cohort.groups, seed),
+        confounds=confounds(cohort, recipe.prepare, seed),
+        **dict(performance(scored, np.bincount(y) / n, None)),
     )
+    encoded = fits.encoder(cohort.X, cohort.context)
     return Model(
         cohort.features,
         recipe,
@@ -98,9 +106,10 @@ def train(
         fits.encoder,
         network,
         Conformal.fit(posteriors, y),
-        novelty.limited_by(distances),
+        novelty.limited_by(measures),
         np.isnan(cohort.X).mean(axis=0) < 0.5,
-        *background(fits.encoder(cohort.X, cohort.context), network, cohort.groups),
+        *background(encoded, network, cohort.groups),
+        np.sqrt(np.einsum("ij,ij->j", encoded, encoded) / n),
     )
 
 

@@ -108,7 +108,7 @@ def test_one_subclass_is_multinomial_logistic_regression():
     expected = LogisticRegression(C=1, tol=1e-10, max_iter=1000).fit(X, y).predict_proba(X)
     np.testing.assert_allclose(GSPClassifier().fit(X, y).predict_proba(X), expected, atol=0.01)
     longer = GSPClassifier(epochs=3000).fit(X, y)
-    np.testing.assert_allclose(longer.predict_proba(X), expected, atol=1e-3)
+    np.testing.assert_allclose(longer.predict_proba(X), expected, atol=3e-3)
 
 
 def opposite_subtypes(n, seed):

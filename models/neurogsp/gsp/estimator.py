@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from neurogsp.arrays import Floats
+from neurogsp.arrays import Floats, Ints
 from neurogsp.errors import InputError, quoted
 from neurogsp.estimator import PosteriorClassifier
 from neurogsp.gsp.kernel import descend
-from neurogsp.gsp.learning import Schedule, as_network
+from neurogsp.gsp.learning import as_network
 from neurogsp.steps.base import Task
 from neurogsp.steps.gsp import Gsp, Learner, Machine, common_scale
 
@@ -35,8 +35,8 @@ class GSPClassifier(PosteriorClassifier):
         max_subclasses: int = 4,
         complexity: float = 0.08,
         weight_decay: float | None = None,
-        learning_rate: float = 0.995,
-        tau: float = 25,
+        learning_rate: float | None = None,
+        tau: float | None = None,
         epochs: int | None = None,
         prune: float = 0.09,
         split: float = 0.25,
@@ -60,7 +60,9 @@ class GSPClassifier(PosteriorClassifier):
         """Rows of one group stay on one side of the machines' validation split."""
         rows, y = validate_data(self, X, y, dtype=np.float64)
         labels = self._learn_classes(y)
-        learner = self._learner(rows, groups)
+        return self._fit(self._learner(rows, groups), labels)
+
+    def _fit(self, learner: Learner, labels: Ints) -> Self:
         weights, counts = learner.fit(labels[None])
         self.weights_, self.subclasses_ = weights[0], counts[0]
         self.n_steps_, self.n_rows_ = len(learner.schedule.order), learner.n_seen
@@ -69,30 +71,35 @@ class GSPClassifier(PosteriorClassifier):
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
         """One more pass of eq. 11, over these rows in order, at the rate reached so far.
 
-        The architecture and the inputs' scale stay as the first call found them. A machine other
-        than `fixed` must start with `fit`; otherwise the first call names all `classes`.
+        The architecture and the inputs' scale stay as the first call found them. That call names
+        all `classes`; with a machine other than `fixed`, it is a whole fit.
         """
         first = not hasattr(self, "weights_")
         rows, y = validate_data(self, X, y, dtype=np.float64, reset=first)
         if first:
-            if classes is None or self.machine != "fixed":
-                raise InputError("Call `fit` first, or pass `classes` with machine='fixed'.")
+            if classes is None:
+                raise InputError("The first call to `partial_fit` must pass all `classes`.")
             self._learn_classes(classes)
-            weights, counts = self._learner(rows, None).start(1)
-            self.weights_, self.subclasses_ = weights[0, 0], counts[0, 0]
-            self.n_steps_ = self.n_rows_ = 0
         elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
             raise InputError(f"`classes` must stay {quoted(self.classes_)}.")
         if len(unknown := np.setdiff1d(y, self.classes_)):
             raise InputError(f"Labels {quoted(unknown)} are not among {quoted(self.classes_)}.")
+        labels = np.searchsorted(self.classes_, y)
+        if first:
+            learner = self._learner(rows, None)
+            if self.machine != "fixed":
+                return self._fit(learner, labels)
+            weights, counts = learner.start(1)
+            self.weights_, self.subclasses_ = weights[0, 0], counts[0, 0]
+            self.n_steps_ = self.n_rows_ = 0
         self.n_rows_ += len(rows)
-        schedule = Schedule.of(np.arange(len(rows)), self.learning_rate, self.tau, self.n_steps_)
+        schedule = self._spec().schedule(np.arange(len(rows)), self.n_steps_)
         weights = self.weights_[None, None].copy()
         descend(
             weights,
             self.subclasses_[None, None],
             self._scaled(rows),
-            np.searchsorted(self.classes_, y)[None],
+            labels[None],
             schedule.order,
             schedule.rates,
             self._spec().decay(self.n_rows_),

@@ -1,8 +1,8 @@
 """Paper 1's learning rule (eq. 11), for many networks side by side in SIMD lanes.
 
-    w_ij <- (1 - 2 rho lambda) w_ij + rho (y_ij / y_i) (d_i - y_i) x
+    w_ij <- w_ij + rho (y_ij / y_i) (d_i - y_i) x - 2 rho lambda w_ij
 
-The first factor is the gradient of eq. 9's weight decay; it spares the bias. y_ij / y_i is taken
+The last term is the gradient of eq. 9's weight decay; it spares the bias. y_ij / y_i is taken
 as a softmax within class i, which stays exact where y_i underflows.
 """
 
@@ -37,7 +37,7 @@ def descend(
         np.require(labels, np.int64, "CW"),
         order,
         rates.astype(np.float32),
-        np.maximum(1 - 2 * decay * rates, 0).astype(np.float32),
+        np.minimum(2 * decay * rates, 1).astype(np.float32),
     )
 
 
@@ -49,7 +49,7 @@ def _descend(
     labels: Ints,
     order: Ints,
     rates: Floats,
-    keep: Floats,
+    shrinks: Floats,
 ) -> None:
     n_networks, n_classes, most, size = weights.shape
     n, per_labels = rows.shape[1], n_networks // len(labels)
@@ -74,7 +74,7 @@ def _descend(
             for i in range(n if len(rows) > 1 else 0):
                 for k in range(size - 1):
                     own_rows[i, k, lane] = rows[b, i, k]
-        _steps(w, unused, ends, rows, own_rows, d, order, rates, keep)
+        _steps(w, unused, ends, rows, own_rows, d, order, rates, shrinks)
         for lane in range(lanes):
             for c in range(n_classes):
                 for j in range(counts[first + lane, c]):
@@ -92,7 +92,7 @@ def _steps(
     d: Floats,
     order: Ints,
     rates: Floats,
-    keep: Floats,
+    shrinks: Floats,
 ) -> None:
     n_classes, n_inputs, shared = len(ends) - 1, w.shape[1] - 1, len(rows) == 1
     unit = np.empty_like(unused)
@@ -131,9 +131,10 @@ def _steps(
 
         for c in range(n_classes):
             error = load(d, i * n_classes + c) - load(peak, c) / total  # eq. 4-5
-            step, shrink = rates[t] * error / load(within, c), splat(keep[t])
+            step, shrink = rates[t] * error / load(within, c), splat(shrinks[t])
             for u in range(ends[c], ends[c + 1]):
                 at, pull = u * (n_inputs + 1), step * load(unit, u)
                 for k in range(n_inputs):
-                    store(w, at + k, shrink * load(w, at + k) + pull * load(x, row + k))  # eq. 11
+                    old = load(w, at + k)
+                    store(w, at + k, old + (pull * load(x, row + k) - shrink * old))  # eq. 11
                 store(w, at + n_inputs, load(w, at + n_inputs) + pull)

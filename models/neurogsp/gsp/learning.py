@@ -1,12 +1,11 @@
 """What the learning machines share: starting weights, the schedule, and the trained result."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from neurogsp.arrays import Floats, Ints
-from neurogsp.network import UNUSED, Layer, Network
+from neurogsp.network import UNUSED, Layer, Network, pool_subclasses
 
 
 @dataclass(frozen=True)
@@ -14,13 +13,9 @@ class Schedule:
     order: Ints
     rates: Floats
 
-    @classmethod
-    def of(cls, order: Ints, rate: float, tau: float, steps_before: int = 0) -> Self:
-        return cls(order, rate / (1 + (steps_before + np.arange(len(order))) / tau))
 
-
-def shuffled_epochs(rows: Ints, epochs: int, rng: np.random.Generator) -> Ints:
-    return rng.permuted(np.tile(rows, (epochs, 1)), axis=1).ravel()
+def shuffled_epochs(rows: Ints, epochs: int, seed: int) -> Ints:
+    return np.random.default_rng([seed, 0]).permuted(np.tile(rows, (epochs, 1)), axis=1).ravel()
 
 
 def starting_weights(rows: Floats, n_classes: int, most: int, seed: int) -> Floats:
@@ -43,3 +38,13 @@ def as_network(weights: Floats, counts: Ints) -> Network:
     used = (np.arange(most) < counts[..., None]).reshape(len(weights), -1)
     slopes = (units[..., :-1] * used[..., None]).transpose(0, 2, 1)
     return Network.plain([Layer(slopes, np.where(used, units[..., -1], UNUSED))], most)
+
+
+def class_scores(weights: Floats, counts: Ints, rows: Floats) -> Floats:
+    """(B, A, n, C) of (B, A) networks on (S, n, d) rows."""
+    n_labels, n_networks, n_classes, most, size = weights.shape
+    network = as_network(weights.reshape(-1, n_classes, most, size), counts.reshape(-1, n_classes))
+    layer = network.layers[0]
+    outputs = rows[:, None] @ layer.weights.reshape(n_labels, n_networks, size - 1, -1)
+    outputs = outputs.reshape(len(layer.bias), rows.shape[1], -1) + layer.bias[:, None]
+    return pool_subclasses(outputs, network.unit_ends[0]).reshape(*counts.shape[:2], -1, n_classes)

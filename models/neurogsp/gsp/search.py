@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 
 from neurogsp.arrays import Floats, Ints
-from neurogsp.gsp.learning import as_network
-from neurogsp.network import pool_subclasses
+from neurogsp.calibration import summed_loss
+from neurogsp.gsp.learning import class_scores
 
 MOST_ARCHITECTURES = 64
 
@@ -28,16 +28,7 @@ def architectures(n_classes: int, most: int, seed: int) -> Ints:
 
 def cross_entropy(weights: Floats, counts: Ints, rows: Floats, labels: Ints) -> Floats:
     """Eq. 8, averaged over the rows, of (B, A) networks."""
-    n_labels, n_architectures, n_classes = counts.shape
-    network = as_network(weights.reshape(-1, *weights.shape[2:]), counts.reshape(-1, n_classes))
-    layer = network.layers[0]
-    slopes = layer.weights.reshape(n_labels, n_architectures, *layer.weights.shape[1:])
-    outputs = (rows[:, None] @ slopes).reshape(len(slopes) * n_architectures, rows.shape[1], -1)
-    scores = pool_subclasses(outputs + layer.bias[:, None], network.unit_ends[0])
-    total = pool_subclasses(scores, np.array([n_classes]))
-    own = np.take_along_axis(scores, np.repeat(labels, n_architectures, axis=0)[..., None], axis=2)
-    loss: Floats = (total - own).mean(axis=(1, 2))
-    return loss.reshape(n_labels, n_architectures)
+    return summed_loss(class_scores(weights, counts, rows), labels[:, None]) / labels.shape[1]
 
 
 def complexity(machine: str, weights: Floats, counts: Ints, n_inputs: Ints, n_rows: int) -> Floats:

@@ -17,7 +17,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from neurogsp.arrays import Floats, Ints
+from neurogsp.arrays import Bools, Floats, Ints
 from neurogsp.network import Network
 from neurogsp.spec import Spec
 
@@ -29,13 +29,18 @@ class Task:
     n_classes: int
     groups: Ints | None = None
     seed: int = 0
+    rows_saw_labels: bool = False
+    """Whether an earlier step used the labels to make the rows."""
+    rows_are_features: bool = True
+    """Whether no step has selected or reduced them."""
 
-    def inner_folds(self, n_rows: int) -> Ints:
-        """Each row's inner fold. Groups stay whole, and the labels play no part."""
+    def inner_held_out(self, n_rows: int) -> list[Bools]:
+        """Each inner fold's rows: none if there is one group. The labels play no part."""
         groups = np.arange(n_rows) if self.groups is None else self.groups
         names, group_of_row = np.unique(groups, return_inverse=True)
         rng = np.random.default_rng([self.seed, 3])
-        return rng.permutation(len(names))[group_of_row] % INNER_FOLDS
+        fold_of_row = rng.permutation(len(names))[group_of_row] % INNER_FOLDS
+        return [fold_of_row == fold for fold in np.unique(fold_of_row) if len(names) > 1]
 
 
 class Step(Spec):

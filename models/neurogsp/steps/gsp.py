@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -18,11 +18,22 @@ from neurogsp.steps.base import Classifier, Task
 from neurogsp.steps.svd import principal_axes
 
 Machine = Literal["fixed", "cv", "aic", "mdl", "ppms"]
-_STEPS, _FEWEST_EPOCHS = 8000, 10
+
+
+class _Pace(NamedTuple):
+    rate: float
+    tau: float
+    steps: int
+    fewest_epochs: int
+
+
+_PAPERS_PACE = _Pace(0.995, 25, 8000, 10)
+# Under a light penalty the paper's rate dies away before the weights reach the optimum.
+_FIXED_PACE = _Pace(0.1, 1500, 30_000, 20)
 
 
 class Gsp(Classifier):
-    """Paper 1's classifier. The defaults of its constants are the paper's."""
+    """Paper 1's classifier. The four machines default to the paper's constants."""
 
     method: Literal["gsp"] = "gsp"
     machine: Machine = "fixed"
@@ -35,11 +46,12 @@ class Gsp(Classifier):
     """Lambda of eq. 9."""
     weight_decay: float | None = Field(None, ge=0, le=1000)
     """By default 1 / 2n for `fixed`, `complexity` for `cv`, and none for the other machines."""
-    learning_rate: float = Field(0.995, gt=0, le=100)
-    tau: float = Field(25, gt=0)
-    """The rate at step t is `learning_rate / (1 + t / tau)`."""
+    learning_rate: float | None = Field(None, gt=0, le=100)
+    """By default 0.995, or 0.1 for `fixed`."""
+    tau: float | None = Field(None, gt=0)
+    """The rate at step t is `learning_rate / (1 + t / tau)`. By default 25, or 1,500 for `fixed`."""
     epochs: int | None = Field(None, ge=1, le=10_000)
-    """By default enough for 8,000 steps, and at least 10."""
+    """By default enough for 8,000 steps and at least 10, or 30,000 and 20 for `fixed`."""
     prune: float = Field(0.09, ge=0, le=1)
     split: float = Field(0.25, ge=0, le=1)
     merge: float = Field(0.1, ge=0, le=1)
@@ -63,6 +75,17 @@ class Gsp(Classifier):
         if self.weight_decay is not None:
             return self.weight_decay
         return {"fixed": 0.5 / n_rows, "cv": self.complexity}.get(self.machine, 0.0)
+
+    @property
+    def _pace(self) -> _Pace:
+        return _FIXED_PACE if self.machine == "fixed" else _PAPERS_PACE
+
+    def n_epochs(self, n_rows: int) -> int:
+        return self.epochs or max(math.ceil(self._pace.steps / n_rows), self._pace.fewest_epochs)
+
+    def schedule(self, order: Ints, steps_before: int = 0) -> Schedule:
+        rate, tau = self.learning_rate or self._pace.rate, self.tau or self._pace.tau
+        return Schedule(order, rate / (1 + (steps_before + np.arange(len(order))) / tau))
 
     def prepare(self, rows: Floats, task: Task) -> Callable[[Ints], Network]:
         scale = common_scale(rows)
@@ -96,13 +119,11 @@ class Learner:
         spec.check(task.n_classes)
         self.spec, self.rows, self.task = spec, rows, task
         n = rows.shape[1]
-        self.held_out = np.zeros(n, bool)
-        if spec.machine in ("cv", "aic", "mdl"):
-            self.held_out = task.inner_folds(n) == 0  # A fifth, as in the paper's 40 and 10.
-        seen = np.flatnonzero(~self.held_out) if not self.held_out.all() else np.arange(n)
-        epochs = spec.epochs or max(math.ceil(_STEPS / len(seen)), _FEWEST_EPOCHS)
-        order = shuffled_epochs(seen, epochs, np.random.default_rng([task.seed, 0]))
-        self.schedule = Schedule.of(order, spec.learning_rate, spec.tau)
+        # A search is judged on a fifth of the rows, as in the paper's 40 and 10.
+        folds = task.inner_held_out(n) if spec.machine in ("cv", "aic", "mdl") else []
+        self.held_out = folds[0] if folds else np.zeros(n, bool)
+        seen = np.flatnonzero(~self.held_out)
+        self.schedule = spec.schedule(shuffled_epochs(seen, spec.n_epochs(len(seen)), task.seed))
         self.n_seen = len(seen)
 
     def fit(self, labels: Ints) -> tuple[Floats, Ints]:
@@ -114,7 +135,7 @@ class Learner:
             ppms.learn(weights, counts, self.rows, labels, schedule, decay, thresholds)
         else:
             descend(weights, counts, self.rows, labels, schedule.order, schedule.rates, decay)
-        best = self._cheapest(weights, counts, labels) if counts.shape[1] > 1 else 0
+        best = self._cheapest(weights, counts, labels) if self.held_out.any() else 0
         each = np.arange(len(labels))
         return weights[each, best], counts[each, best]
 

@@ -36,7 +36,7 @@ class Prepare(Spec):
         if not self.scale and varies.any():
             deviation = np.full_like(deviation, np.sqrt(np.mean(deviation[varies] ** 2)))
         factor = np.divide(1, deviation, out=np.zeros_like(mean), where=varies)
-        rows, adjustment, centre = _standardise(X, mean, factor), None, None
+        rows, adjustment, centre = _standardise(X, mean, factor, np.empty(X.shape)), None, None
         if self.regress_out or self.harmonise:
             adjustment = fit_adjustment(rows, context, self.regress_out, self.harmonise)
             rows = adjustment.apply(rows, context)
@@ -60,11 +60,13 @@ class Encoder:
 
     def standardise(self, X: Floats, context: Context | None = None) -> Floats:
         """Everything but the clipping, which would hide an unusual subject."""
-        rows = _standardise(_plain(X), self.mean, self.factor)
+        rows = _standardise(_plain(X), self.mean, self.factor, np.empty(X.shape))
         return self.adjustment.apply(rows, context or Context()) if self.adjustment else rows
 
     def finish(self, rows: Floats) -> Floats:
-        return rows if self.centre is None else _clip(rows, self.clip or _FARTHEST, self.centre)
+        if self.centre is None:
+            return rows
+        return _clip(rows, self.clip or _FARTHEST, self.centre, np.empty(rows.shape))
 
     def to_arrays(self) -> tuple[dict[str, Any], Arrays]:
         fields, arrays = self.adjustment.to_arrays() if self.adjustment else (None, {})
@@ -116,8 +118,7 @@ def _moments(X: Floats) -> tuple[Floats, Floats]:
 
 
 @kernel
-def _standardise(X: Floats, mean: Floats, factor: Floats) -> Floats:
-    rows = np.empty(X.shape)
+def _standardise(X: Floats, mean: Floats, factor: Floats, rows: Floats) -> Floats:
     for i in range(X.shape[0]):
         for j in range(X.shape[1]):
             z = (X[i, j] - mean[j]) * factor[j]
@@ -126,8 +127,7 @@ def _standardise(X: Floats, mean: Floats, factor: Floats) -> Floats:
 
 
 @kernel
-def _clip(rows: Floats, limit: float, centre: Floats) -> Floats:
-    clipped = np.empty(rows.shape)
+def _clip(rows: Floats, limit: float, centre: Floats, clipped: Floats) -> Floats:
     for i in range(rows.shape[0]):
         for j in range(rows.shape[1]):
             clipped[i, j] = min(max(rows[i, j], -limit), limit) - centre[j]

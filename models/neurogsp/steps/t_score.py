@@ -42,14 +42,16 @@ class TScore(Selector):
         return (self.k or self.min_features) >= n_features
 
     def prepare(self, rows: Floats, task: Task) -> Callable[[Ints], list[Ints]]:
-        blocks = _in_blocks(rows)
+        blocks = np.empty((-(-rows.shape[1] // WIDTH), len(rows), WIDTH), np.float32)
+        _fill_blocks(rows, blocks)
 
         def fit(labels: Ints) -> list[Ints]:
             chosen = []
             for first in range(0, len(labels), _LABELS_AT_ONCE):
                 some = labels[first : first + _LABELS_AT_ONCE]
                 counts = (some[:, None, :] == np.arange(task.n_classes)[:, None]).sum(axis=2)
-                squares = _largest_t_squared(blocks, np.argsort(some, kind="stable"), counts)
+                squares = np.empty((len(some), len(blocks) * WIDTH), np.float32)
+                _largest_t_squared(blocks, np.argsort(some, kind="stable"), counts, squares)
                 chosen += [self._choose(own[: rows.shape[1]]) for own in squares]
             return chosen
 
@@ -75,24 +77,21 @@ def strongest(strength: Floats, k: int) -> Ints:
 
 
 @kernel
-def _in_blocks(rows: Floats) -> Floats:
+def _fill_blocks(rows: Floats, blocks: Floats) -> None:
     """(blocks, n, WIDTH): a block stays in cache while every label vector passes over it."""
     n, m = rows.shape
-    blocks = np.empty((-(-m // WIDTH), n, WIDTH), np.float32)
     for block in range(len(blocks)):
         for i in range(n):
             for lane in range(WIDTH):
                 j = block * WIDTH + lane
                 blocks[block, i, lane] = rows[i, j] if j < m else 0.0
-    return blocks
 
 
 @kernel
-def _largest_t_squared(blocks: Floats, by_class: Ints, counts: Ints) -> Floats:
+def _largest_t_squared(blocks: Floats, by_class: Ints, counts: Ints, largest: Floats) -> None:
     """Eq. 1 squared, at its largest over the pairs of classes that have two or more rows."""
     n_blocks, n = blocks.shape[:2]
     n_labels, n_classes = counts.shape
-    largest = np.empty((n_labels, n_blocks * WIDTH), np.float32)
     mean = np.empty((n_classes, WIDTH), np.float32)
     variance_of_mean = np.empty_like(mean)
     for block in range(n_blocks):
@@ -108,7 +107,7 @@ def _largest_t_squared(blocks: Floats, by_class: Ints, counts: Ints) -> Floats:
                 if size < 2:
                     continue
                 own_mean = total * (1 / size)
-                # The floor is rounding error: a feature that is constant in each class stays finite.
+                # The floor is rounding error: a feature constant in each class stays finite.
                 spread = maximum(squares - total * own_mean, squares * 1e-6 + 1e-30)
                 own_variance = spread * (1 / (size * (size - 1)))
                 store(mean, c, own_mean)
@@ -119,4 +118,3 @@ def _largest_t_squared(blocks: Floats, by_class: Ints, counts: Ints) -> Floats:
                         t_squared = gap * gap / (own_variance + load(variance_of_mean, other))
                         best = maximum(best, t_squared)
             store(largest, b * n_blocks + block, best)
-    return largest
