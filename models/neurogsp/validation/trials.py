@@ -13,6 +13,7 @@ from neurogsp.cohort import Cohort
 from neurogsp.network import Network
 from neurogsp.pipeline import Fold
 from neurogsp.recipe import Recipe
+from neurogsp.steps.prepare import Prepare
 from neurogsp.validation import bounds, cost, scores
 from neurogsp.validation.metrics import HeldOut
 from neurogsp.validation.parts import Outputs, Part, Progress, Stream, runs_of
@@ -81,6 +82,7 @@ class Trials:
         seed = fit_seed(self.seed, number)
         fold, counts = Fold.of(train, seed), np.array([list(train.counts.values())])
         found: Arrays = {"rows": split.test, "tested": np.array([len(test.y)]), "trained": counts}
+        encoded: dict[Prepare, Floats] = {}
         for r, recipe in enumerate(self.recipes):
             fits, rows = fold.fit(recipe, train.y[None]), fold.training_rows(recipe)
             network = fits.network
@@ -91,7 +93,9 @@ class Trials:
             if isinstance(self.scheme, Rub):
                 own |= self.certifier.measure(recipe, network, rows, train.y, seed)
             else:
-                scored = fits.encoder(test.X, test.context)
+                if recipe.prepare not in encoded:
+                    encoded[recipe.prepare] = fits.encoder(test.X, test.context)
+                scored = encoded[recipe.prepare]
                 found[f"posteriors{r}"] = network.posteriors(scored)[0]
                 own["neighbour"] = _neighbour_hits(network, rows, train.y, scored, test.y)
             found |= prefixed({name: value[None] for name, value in own.items()}, f"recipe{r}")

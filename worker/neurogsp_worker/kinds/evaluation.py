@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from neurogsp.cohort import Cohort
+from neurogsp.cohort import Cohort, Context
 from neurogsp.errors import InputError
 from neurogsp.readers import Dataset
-from neurogsp.readers.names import category_key, spellings
+from neurogsp.readers.names import bare, category_key, spellings
 from neurogsp.readers.repeats import check_duplicate_rows
 from neurogsp.readers.subjects import OTHER_COLUMN, SubjectReader
 from neurogsp.validation import outcomes
@@ -96,10 +96,10 @@ def _respelt(cohort: Cohort, stored: StoredModel) -> Cohort:
             None if context.site is None else context.site.tolist(),
             [{name: values[i] for name, values in columns.items()} for i in range(n)],
         ).context
+        respelt = set(map(bare, needed.covariates))
+        others = {k: v for k, v in context.covariates.items() if bare(k) not in respelt}
         site = context.site if needed.site is None else needed.site
-        context = replace(
-            context, site=site, covariates={**context.covariates, **needed.covariates}
-        )
+        context = Context(site, {**needed.covariates, **others})
     return replace(cohort, classes=classes, features=features, context=context)
 
 
