@@ -49,7 +49,7 @@ class Gsp(Classifier):
     learning_rate: float | None = Field(None, gt=0, le=100)
     """By default 0.995, or 0.1 for `fixed`."""
     tau: float | None = Field(None, gt=0)
-    """The rate at step t is `learning_rate / (1 + t / tau)`. By default 25, or 1,500 for `fixed`."""
+    """The rate at step t is `learning_rate / (1 + t / tau)`. 25 by default, 1,500 for `fixed`."""
     epochs: int | None = Field(None, ge=1, le=10_000)
     """By default enough for 8,000 steps and at least 10, or 30,000 and 20 for `fixed`."""
     prune: float = Field(0.09, ge=0, le=1)
