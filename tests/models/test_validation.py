@@ -204,6 +204,7 @@ def test_rub_pays_for_selection_and_for_pls():
     [
         (noise_cohort({"HC": 56, "SC": 56}, 147), "sulcal-svm", "vacuous"),
         (signal(THREE), SVD_SVM, "two classes"),
+        (signal({"HC": 90, "SC": 90}, n_features=2), "auto", "linear"),
         (signal(), {"classifier": {"method": "gsp", "subclasses": [1, 2]}}, "linear"),
         (signal(), {"classifier": {"method": "mlp", "epochs": 1}, "calibrate": False}, "linear"),
         (related(TWO, 5, 0, same_label=True), SVD_SVM, "independent"),

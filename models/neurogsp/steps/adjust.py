@@ -84,10 +84,10 @@ def fit_adjustment(
     n_sites = max(len(sites), 1)
     design = np.hstack([one_hot(site, n_sites), _design(coding, context, n)])
     fitted = np.linalg.pinv(design, rcond=1e-10).astype(Z.dtype) @ Z
-    shift, slopes = fitted[:n_sites], fitted[n_sites:]
+    means, slopes = fitted[:n_sites], fitted[n_sites:]
     if n_sites == 1:
-        return Adjustment(coding, sites, slopes, shift, np.ones_like(shift))
-    shift, scale = _combat(Z - design.astype(Z.dtype) @ fitted, shift, site)
+        return Adjustment(coding, sites, slopes, means, np.ones_like(means))
+    shift, scale = _combat(Z - design.astype(Z.dtype) @ fitted, means, site)
     adjustment = Adjustment(coding, sites, slopes, shift, scale)
     return replace(adjustment, shift=shift + scale * adjustment.apply(Z, context).mean(axis=0))
 
@@ -154,7 +154,7 @@ def _code(name: str, values: Floats | Strings) -> tuple[float, float] | tuple[st
 
 
 def _design(coding: Coding, context: Context, n: int) -> Floats:
-    columns = [np.empty((n, 0))]
+    columns: list[Floats] = [np.empty((n, 0))]
     for name, code in coding.items():
         values = _covariate(context, name)
         if isinstance(code[0], str):
@@ -174,7 +174,7 @@ def _covariate(context: Context, name: str) -> Floats | Strings:
             f"The recipe regresses out the covariate {quoted([name])}, but the subjects have "
             f"{given}. Give it for every subject."
         )
-    values = np.asarray(context.covariates[name])
+    values = context.covariates[name]
     missing = values == "" if values.dtype.kind == "U" else ~np.isfinite(values)
     _refuse_missing(np.flatnonzero(missing), f"The covariate {quoted([name])}", "regresses it out")
     return values

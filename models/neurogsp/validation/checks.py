@@ -9,7 +9,7 @@ from neurogsp.errors import InputError, LimitError, quoted
 from neurogsp.readers.repeats import check_duplicate_rows
 from neurogsp.recipe import Recipe
 from neurogsp.steps.adjust import check_adjustment
-from neurogsp.training import MOST_CLASSES
+from neurogsp.training import check_class_count
 from neurogsp.validation.schemes import (
     USUAL_FOLDS,
     AnyScheme,
@@ -30,15 +30,8 @@ _ROWS_CHECKED = 30_000
 
 
 def check_cohort(cohort: Cohort, positive: str | None) -> None:
-    classes = cohort.classes
-    if len(classes) < 2:
-        raise InputError(f"Validation needs two classes or more; there is only {quoted(classes)}.")
-    if len(classes) > MOST_CLASSES:
-        raise LimitError(
-            f"There are {len(classes)} classes and the limit is {MOST_CLASSES}. "
-            "Check the label column, or narrow the job with `classes`."
-        )
-    check_positive(positive, classes)
+    check_class_count(cohort)
+    check_positive(positive, cohort.classes)
     name, size = _smallest_class(cohort)
     if size < FEWEST_IN_A_CLASS:
         raise InputError(

@@ -73,9 +73,10 @@ class Comparison(Work[ComparisonResult]):
     @property
     def memory(self) -> int:
         """Recipes share a fold's rows unless they prepare them differently."""
+        n, m = self.cohort.X.shape
         needs: dict[object, int] = {}
         for recipe in self._recipes.values():
-            need = training_memory(*self.cohort.X.shape, recipe)
+            need = training_memory(n, m, recipe)
             needs[recipe.prepare] = max(need, needs.get(recipe.prepare, 0))
         return sum(needs.values())
 

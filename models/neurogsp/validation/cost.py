@@ -13,7 +13,7 @@ _SMALL_COHORT = 100
 def shared_seconds(recipe: Recipe, n: int, m: int) -> float:
     """The label-free work of one fold."""
     decomposition = 0.0 if recipe.select else 1e-10 * min(n, m) * (n * m + 3 * min(n, m) ** 2)
-    return _fits(recipe) * (5e-4 + 8e-9 * n * m + decomposition)
+    return _fits(recipe, m) * (5e-4 + 8e-9 * n * m + decomposition)
 
 
 def fit_seconds(recipe: Recipe, n: int, m: int) -> float:
@@ -25,11 +25,10 @@ def fit_seconds(recipe: Recipe, n: int, m: int) -> float:
     if recipe.select:
         seconds += (2e-10 if recipe.select.method == "t-score" else 2e-9) * n * m
         seconds += 1e-10 * min(n, kept) * n * kept + 5e-8 * min(n, kept) ** 2
-    return _fits(recipe) * (seconds + 1e-9 * n * kept)
+    return _fits(recipe, m) * (seconds + 1e-9 * n * kept)
 
 
-def _fits(recipe: Recipe) -> int:
+def _fits(recipe: Recipe, m: int) -> int:
     """Fits for each one that is asked for: inner cross-validation adds its own."""
     choices = math.prod(len(step.candidates()) for step in (recipe.select, recipe.reduce) if step)
-    calibrating = recipe.calibrate and not recipe.classifier.calibrates_itself
-    return 1 + (INNER_FOLDS * choices if calibrating or choices > 1 else 0)
+    return 1 + (INNER_FOLDS * choices if recipe.needs_calibration(m) or choices > 1 else 0)

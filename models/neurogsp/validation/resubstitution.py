@@ -90,8 +90,8 @@ class Certifier:
     def _obstacle(self, penalty: float, accuracy: float, n: int, basis: str) -> str | None:
         if math.isnan(penalty):
             return self._cohort_obstacle() or (
-                "The bound is for a linear classifier, and this one has several subclasses, "
-                "several members or hidden layers. Use an SVM or a one-subclass GSP, or k-fold."
+                "The bound is for a linear classifier, which `auto`, an MLP and a GSP with several "
+                "subclasses are not. Use an SVM or a one-subclass GSP, or k-fold."
             )
         if penalty >= min(VACUOUS, accuracy):
             return (
@@ -113,7 +113,8 @@ def bounded_metrics(bound: Bound) -> Metrics:
 
 def _hyperplane(network: Network, n_features: int) -> Floats | None:
     """Every feature's weight for the second class, then the bias. None if it is not linear."""
-    if len(network.layers) > 1 or network.unit_ends.tolist() != [[1, 2]]:
+    one_unit_a_class = len(network.layers) == 1 and network.unit_ends.tolist() == [[1, 2]]
+    if not one_unit_a_class or network.usual_energy is not None:
         return None
     layer, weights = network.layers[0], np.zeros(n_features + 1)
     columns = slice(n_features) if network.columns is None else network.columns[0]

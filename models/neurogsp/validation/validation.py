@@ -95,7 +95,8 @@ class Validation(Work[ValidationResult]):
 
     @property
     def memory(self) -> int:
-        return training_memory(*self.cohort.X.shape, self._recipe) + _BATCH_BYTES
+        n, m = self.cohort.X.shape
+        return training_memory(n, m, self._recipe) + _BATCH_BYTES
 
     def finish(self, outputs: Outputs) -> ValidationResult:
         cohort, scheme = self.cohort, self.settings.scheme
