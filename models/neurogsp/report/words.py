@@ -22,7 +22,7 @@ def number(value: float | None) -> str:
         return f"{value:,.0f}"
     if size >= 1e9 or 0 < size < 0.001:
         return f"{value:.2e}"
-    return f"{value:.1f}" if size >= 10 else f"{value:.3f}"
+    return f"{value:.{1 if size >= 10 else 4 if 0 < size < 0.01 else 3}f}"
 
 
 def decimal(value: float | None) -> str:

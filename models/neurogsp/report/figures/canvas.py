@@ -68,7 +68,7 @@ def panels(count: int, columns: int, row_height: float) -> tuple[Figure, list[Ax
     rows = -(-count // columns)
     figure = Figure((WIDE, rows * row_height))
     width, height = 1 / columns, 1 / rows
-    left, below, above = 0.65 / WIDE, 0.45 / row_height * height, 0.25 / row_height * height
+    left, below, above = 0.75 / WIDE, 0.45 / row_height * height, 0.25 / row_height * height
     corners = [(i % columns * width, 1 - (i // columns + 1) * height) for i in range(count)]
     size = (width - left - 0.01, height - below - above)
     return figure, [figure.add_axes((x + left, y + below, *size)) for x, y in corners]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from neurogsp.analysis.results import Agreement, FeatureAnalysis, FeatureStatistics
+from neurogsp.analysis.results import FeatureAnalysis, FeatureStatistics
 from neurogsp.report import doubts
 from neurogsp.report.data import data_section
 from neurogsp.report.document import (
@@ -152,26 +152,27 @@ def _agreement(result: FeatureAnalysis) -> Iterator[Block | None]:
     captions = (
         f"Features with a family-wise p under {result.alpha:g}.",
         "Noise passes here too. SAM's published test only ranks the features against each other, "
-        "so it can pass fewer than its corrected one.",
+        "so it can pass more or fewer than its corrected one.",
     )
     for (title, agreement, tests, sam), caption in zip(views, captions, strict=True):
         both = agreement.n_both
         svg = draw.overlap("Parametric tests", "SAM", (tests - both, both, sam - both))
         yield Picture(title, caption, svg)
-    corrected, uncorrected = _finders(result.agreement_corrected), _finders(result.agreement)
     rows = (
-        [name, corrected.get(name, "neither"), uncorrected.get(name, "neither")]
-        for name in corrected | uncorrected
+        [
+            f.name,
+            _finders(f.p_max_statistic, f.sam_p_max_statistic, result.alpha),
+            _finders(f.p_value, f.sam_p, result.alpha),
+        ]
+        for f in result.features
     )
-    yield table("Found by", ["Feature", "Corrected", "Uncorrected"], rows, shown=10)
+    found_rows = (row for row in rows if row[1:] != ["neither", "neither"])
+    yield table("Found by", ["Feature", "Corrected", "Uncorrected"], found_rows, shown=10)
 
 
-def _finders(agreement: Agreement) -> dict[str, str]:
-    return (
-        dict.fromkeys(agreement.both, "both")
-        | dict.fromkeys(agreement.parametric_only, "parametric tests")
-        | dict.fromkeys(agreement.sam_only, "SAM")
-    )
+def _finders(parametric_p: float | None, sam_p: float | None, alpha: float) -> str:
+    parametric, sam = (p is not None and p <= alpha for p in (parametric_p, sam_p))
+    return (("neither", "SAM"), ("parametric tests", "both"))[parametric][sam]
 
 
 def _methods(result: FeatureAnalysis) -> str:
