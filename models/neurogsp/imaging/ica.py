@@ -162,7 +162,7 @@ def _resampled(templates: Mapping[str, Image], grid: Grid, mask: Bools) -> dict[
         if template.n_volumes > 1:
             raise InputError(f"The template {template.name!r} is 4D. Give each map as a file.")
         volume = np.nan_to_num(template.voxels(), posinf=0, neginf=0).reshape(template.grid.shape)
-        to_template = np.linalg.pinv(template.grid.affine) @ grid.affine
+        to_template = (np.linalg.pinv(template.grid.affine) @ grid.affine)[:3]
         values = affine_transform(volume, to_template, output_shape=grid.shape, order=1)[mask]
         if not values.std() > 0:
             raise InputError(

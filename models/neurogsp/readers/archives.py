@@ -1,11 +1,13 @@
 """Zip and gzip files, unpacked within the limits and never under their own names."""
 
+import errno
 import gzip
 import lzma
 import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -17,8 +19,23 @@ from neurogsp.readers.table import Reading
 IMAGE_SUFFIXES = (".nii", ".nii.gz")
 DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".xlsx", ".xls", ".ods", ".parquet", ".npy")
 DATA_SUFFIXES_IN_ZIP = (*DATA_SUFFIXES, ".npz", ".gz", *IMAGE_SUFFIXES)
-# zipfile raises RuntimeError for a password and NotImplementedError for a rare compression.
-DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
+# zipfile raises RuntimeError for a password and for a rare compression.
+DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
+
+
+@contextmanager
+def damage_refused(message: str, *others: type[Exception]) -> Iterator[None]:
+    """Turns whatever a library raises for a broken file into `message`; a full disk passes."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (*DAMAGE, *others):
+        raise InputError(message) from None
+    except OSError as error:
+        if error.errno not in (None, errno.EINVAL):
+            raise
+        raise InputError(message) from None
 
 
 def unpacked(files: Sequence[SourceFile], scratch: Path, reading: Reading) -> list[SourceFile]:
@@ -27,14 +44,10 @@ def unpacked(files: Sequence[SourceFile], scratch: Path, reading: Reading) -> li
     loose: list[SourceFile] = []
     for name, path in files:
         file = SourceFile(clean(name).replace("\\", "/"), Path(path))
-        try:
+        with damage_refused(f"{file.name!r} is damaged or has a password. Pack it again."):
             is_zip = file.name.lower().endswith(".zip")
             for member in _members(file, scratch, reading, len(loose)) if is_zip else [file]:
                 loose.append(_gunzipped(member, scratch / f"{len(loose)}.plain", reading))
-        except DAMAGE:
-            raise InputError(
-                f"{file.name!r} is damaged, or locked by a password. Pack it again without one."
-            ) from None
     if not loose:
         raise InputError("There is no table or NIfTI map to read. Send at least one as `file`.")
     return _without_companions(loose, reading)

@@ -2,7 +2,6 @@
 
 import math
 import zipfile
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -15,6 +14,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from neurogsp.errors import InputError, quoted
+from neurogsp.readers.archives import damage_refused
 from neurogsp.readers.builder import TableBuilder
 from neurogsp.readers.options import SourceFile
 from neurogsp.readers.table import Reading, Table, matrix_table, side_by_side
@@ -28,17 +28,18 @@ COLUMN_OF_KEY |= {"subject_ids": "subject_id", "groups": "keep_together", "sites
 def read_parquet(file: SourceFile, reading: Reading) -> Table:
     import pyarrow.parquet
 
-    try:
-        with pyarrow.parquet.ParquetFile(file.path) as parquet:
-            about = parquet.metadata
-            reading.limits.check_shape(about.num_rows, about.num_columns // 2, repr(file.name))
-            reading.unpack(
-                sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
-            )
-            frame = parquet.read(use_threads=False)
-    except (pa.ArrowException, OSError):
-        raise InputError(f"{file.name!r} is damaged or not Parquet. Export it again.") from None
-    reading.admit(file.name, *frame.shape)
+    fault = f"{file.name!r} is damaged or not Parquet. Export it again."
+    with (
+        damage_refused(fault, pa.ArrowException, OverflowError),
+        pyarrow.parquet.ParquetFile(file.path) as parquet,
+    ):
+        about = parquet.metadata
+        reading.admit(file.name, about.num_rows, about.num_columns)
+        reading.unpack(sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups)))
+        return _table_of_frame(parquet.read(use_threads=False), file.name, reading)
+
+
+def _table_of_frame(frame: pa.Table, source: str, reading: Reading) -> Table:
     numeric, others = [], []
     for name, column in zip(frame.column_names, frame.columns, strict=True):
         is_number = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
@@ -49,13 +50,14 @@ def read_parquet(file: SourceFile, reading: Reading) -> Table:
     matrix = np.empty((len(numeric), frame.num_rows))
     for j, (_, column) in enumerate(numeric):
         matrix[j] = column.to_numpy()
-    numbers = matrix_table(file.name, [name for name, _ in numeric], matrix.T)
+    numbers = matrix_table(source, [name for name, _ in numeric], matrix.T)
     return _with_columns(numbers, others, reading)
 
 
 def read_numpy(file: SourceFile, reading: Reading) -> Table:
     stem = PurePosixPath(file.name).stem
-    try:
+    fault = f"{file.name!r} is damaged or not from NumPy. Save it again."
+    with damage_refused(fault, TokenError, SyntaxError):
         if zipfile.is_zipfile(file.path):
             with zipfile.ZipFile(file.path) as archive:
                 arrays = {}
@@ -65,10 +67,6 @@ def read_numpy(file: SourceFile, reading: Reading) -> Table:
         else:
             with file.path.open("rb") as stream:
                 arrays = {stem: _array(stream, file.name, reading)}
-    except InputError:
-        raise
-    except (ValueError, EOFError, TokenError, zipfile.BadZipFile, zlib.error):
-        raise InputError(f"{file.name!r} is damaged or not a NumPy file. Save it again.") from None
     return _table_of_arrays(arrays, file.name, reading)
 
 
@@ -87,6 +85,8 @@ def _array(stream: IO[bytes], source: str, reading: Reading) -> NDArray[Any]:
     reading.unpack(math.prod(shape) * dtype.itemsize)
     stream.seek(0)
     array: NDArray[Any] = npy.read_array(stream, allow_pickle=False)
+    if dtype.kind == "U":  # NumPy takes any four bytes for a character
+        array.tobytes().decode("utf-32-be" if dtype.str[0] == ">" else "utf-32-le")
     return array
 
 

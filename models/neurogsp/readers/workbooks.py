@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from python_calamine import CalamineError, CalamineWorkbook
 
 from neurogsp.errors import InputError, quoted
+from neurogsp.readers.archives import damage_refused
 from neurogsp.readers.builder import TableBuilder
 from neurogsp.readers.layout import HEADER_SEARCH_ROWS, find_header
 from neurogsp.readers.options import SourceFile
@@ -18,15 +19,14 @@ Rows = Sequence[Sequence[object]]
 
 
 def read_workbook(file: SourceFile, reading: Reading) -> Table:
-    try:
+    fault = (
+        f"{file.name!r} is empty, damaged, locked by a password or not a workbook. Save it again "
+        "as .xlsx, or give it the extension of its format."
+    )
+    with damage_refused(fault, CalamineError):
         _check_size(file, reading)
         with file.path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
             name, rows = _sheet(book, file.name, reading)
-    except (CalamineError, zipfile.BadZipFile):
-        raise InputError(
-            f"{file.name!r} is empty, damaged, locked by a password or not a workbook. Save it "
-            "again as .xlsx, or give it the extension of its format."
-        ) from None
     if (at := find_header([row for _, row in rows[:HEADER_SEARCH_ROWS]], reading.is_known)) is None:
         raise InputError(
             f"{file.name!r}, sheet {name!r} has no header row. Put the column names above the "
@@ -68,7 +68,8 @@ def _sheet(
         names = [choices[wanted.casefold()]]
     sheets = {}
     for name in names:
-        rows: Rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        rows: Rows = sheet.to_python(skip_empty_area=False)
         sheets[name] = [(i + 1, r) for i, r in enumerate(rows) if any(c != "" for c in r)]
     heads = {name: [r for _, r in rows[:HEADER_SEARCH_ROWS]] for name, rows in sheets.items()}
     tables = [name for name in names if len(heads[name]) > 1 and len(heads[name][0]) > 1]

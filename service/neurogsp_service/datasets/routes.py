@@ -13,7 +13,7 @@ from neurogsp_service.datasets.storing import store_files, store_json
 from neurogsp_service.datasets.uploads import is_upload, option_values, receive, with_upload
 from neurogsp_service.dependencies import CallDep, ServicesDep
 from neurogsp_service.documentation import json_body
-from neurogsp_service.examples import DATASET
+from neurogsp_service.examples import DATASET, SECOND_DATASET
 from neurogsp_service.operations import guard
 from neurogsp_service.paging import Page, PageQuery
 from neurogsp_worker.jobs import DatasetDeletion
@@ -22,7 +22,13 @@ from neurogsp_worker.registry.datasets import DatasetInfo
 router = APIRouter(tags=["datasets"])
 
 DatasetId: TypeAlias = Annotated[str, Path(description="Paste the `id` from the upload's answer.")]
-EXAMPLES = {"A small simulated cohort": {"name": "simulated example", "subjects": DATASET}}
+EXAMPLES = {
+    "A small simulated cohort": {"name": "simulated example", "subjects": DATASET},
+    "A second simulated cohort, to score the model on": {
+        "name": "second simulated example",
+        "subjects": SECOND_DATASET,
+    },
+}
 
 
 @router.post(
