@@ -14,6 +14,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
 from threading import Timer
 from typing import Any
 
@@ -33,8 +34,8 @@ MODEL = "chaos"
 REQUESTS: list[tuple[str, dict[str, Any]]] = [
     ("training", {"name": MODEL, "recipe": "auto"}),
     ("training", {"name": MODEL, "recipe": "ica-gsp"}),
-    ("validation", {"recipe": "auto", "permutations": 200}),
-    ("validation", {"recipe": "sulcal-svm", "permutations": 10, "seed": 1}),
+    ("validation", {"recipe": "auto", "permutations": 40}),
+    ("validation", {"recipe": "sulcal-svm", "permutations": 5, "seed": 1}),
 ]
 PAST_THE_LEASE = Settings.model_fields["lease_seconds"].default + 2
 
@@ -54,7 +55,8 @@ class Cluster:
         self.workers = [stack.enter_context(Worker(env)) for _ in range(2)]
         self.client = stack.enter_context(Client(self.api.url, self.api.key, patience=120))
         self.registry = Registry(self.api.registry)
-        self.dataset = self.registry.datasets.add(Dataset(simulate_cohort())).id
+        cohort = simulate_cohort({"HC": 24, "BI": 16, "SC": 20}, n_features=20)
+        self.dataset = self.registry.datasets.add(Dataset(cohort)).id
 
     def submit(self, request: int) -> str:
         kind, fields = REQUESTS[request]
@@ -140,7 +142,7 @@ def run(count: int = FAULTS) -> Iterator[Row]:
         calm = [cluster.ended(cluster.submit(request)) for request in range(len(REQUESTS))]
         if failures := [job.error for job in calm if job.status != "succeeded"]:
             raise RuntimeError(f"The undisturbed run failed: {failures}")
-        accepted = _disturb(cluster, count)
+        accepted, struck = _disturb(cluster, count)
         ended = {job: cluster.ended(job) for job in accepted}
         expected = [cluster.outcome(job) for job in calm]
         lost = sum(job.status != "succeeded" for job in ended.values())
@@ -152,25 +154,28 @@ def run(count: int = FAULTS) -> Iterator[Row]:
     for what, found in (("lost", lost), ("doubled", doubled), ("changed", changed)):
         ours = f"{found} of {len(accepted)}"
         yield Row(f"jobs {what} in {count} faults", ours, "", str(found), "0", found == 0)
+    in_time = sum((ended[job].finished_at or at) > at for job, at in struck.items())
+    yield Row("faults that struck before their job had ended", f"{in_time} of {count}")
     waits = [job.finished_at - job.created_at for job in ended.values() if job.finished_at]
     yield Row("longest time from submission to result", duration(max(waits).total_seconds()))
 
 
-def _disturb(cluster: Cluster, count: int) -> dict[str, int]:
-    """The request of each accepted job, by the job's id."""
+def _disturb(cluster: Cluster, count: int) -> tuple[dict[str, int], dict[str, datetime]]:
+    """By job: the request of each accepted one, and the time of the fault aimed at it."""
     accepted: dict[str, int] = {}
+    struck: dict[str, datetime] = {}
     with ThreadPoolExecutor(1) as submitter:
         for number, fault in enumerate(cluster.faults(count), 1):
             print(f"fault {number}: {fault.__name__}", file=sys.stderr)
             request = cluster.rng.randrange(len(REQUESTS))
             accepted[job := cluster.submit(request)] = request
             wait_for(lambda: cluster.is_under_way(job), "the job to start", 300)
-            time.sleep(cluster.rng.uniform(0, 0.1))
             racing = submitter.submit(cluster.submit, 0)
             time.sleep(cluster.rng.uniform(0, 0.03))
+            struck[job] = datetime.now(UTC)
             fault()
             accepted[racing.result()] = 0
-    return accepted
+    return accepted, struck
 
 
 def _doubled(cluster: Cluster, submissions: int) -> int:

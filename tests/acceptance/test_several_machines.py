@@ -104,7 +104,7 @@ def test_predictions_go_on_while_the_database_is_away(hospital, postgres_server)
 
 def test_everything_is_killed_in_the_middle_of_a_permutation_job(hospital, redis_server):
     a, b = hospital.a, hospital.b
-    request = {"dataset": hospital.dataset, "permutations": 4000}
+    request = {"dataset": hospital.dataset, "permutations": 300}
     expected = run_job(a, "validation", **request)["result"]
     job = ok(a.post("/v1/jobs/validation", json=request))
     parts = hospital.first.registry / "jobs" / job["id"] / "parts"

@@ -32,6 +32,7 @@ def celery_app(settings: Settings) -> Any:
     )
     if settings.broker_url is None:
         app.conf.update(
+            broker_url="embedded",
             broker_transport="neurogsp_worker.embedded_broker:Transport",
             broker_transport_options={"path": settings.registry / SQLITE_FILE},
         )

@@ -87,17 +87,17 @@ def read_info(manifest: Manifest) -> VersionInfo:
 
 def read_version(name: str, manifest: Manifest) -> StoredModel:
     """Verify the checksums, then replay the predictions that were stored with the model."""
-    from neurogsp.model import Model
+    from neurogsp.model import Model  # It brings numba, which a supervisor does without.
 
-    model = Model.from_arrays(*_read_part(manifest, "model"))
-    schema = InputSchema.from_arrays(*_read_part(manifest, "schema"))
     stored = np.array(json.loads(manifest.verified("checks.json").read_bytes()))
-    replayed = model.posteriors(*model.check_rows())
+    try:
+        model = Model.from_arrays(*_read_part(manifest, "model"))
+        schema = InputSchema.from_arrays(*_read_part(manifest, "schema"))
+        replayed = model.posteriors(*model.check_rows())
+    except (KeyError, ValueError) as error:
+        raise _changed(manifest) from error
     if stored.shape != replayed.shape or not np.allclose(stored, replayed, 0, REPLAY_TOLERANCE):
-        raise Damaged(
-            f"{manifest.what} no longer gives the check predictions stored with it, and is not "
-            "used. Install the library versions in its provenance, or train it again."
-        )
+        raise _changed(manifest)
     return StoredModel(name, read_info(manifest), model, schema)
 
 
@@ -110,6 +110,13 @@ def npz_bytes(arrays: Arrays) -> bytes:
 def read_npz(path: Path) -> Arrays:
     with np.load(path, allow_pickle=False) as archive:
         return dict(archive)
+
+
+def _changed(manifest: Manifest) -> Damaged:
+    return Damaged(
+        f"{manifest.what} no longer gives the check predictions stored with it, and is not used. "
+        "Install the library versions in its provenance, or train it again."
+    )
 
 
 def _write_part(folder: Path, name: str, document: dict[str, Any], arrays: Arrays) -> None:
