@@ -21,7 +21,7 @@ def test_the_demo_goes_from_nothing_to_a_report(tmp_path):
     assert demo.returncode == 0, demo.stderr
     assert "SIMULATED" in demo.stdout
     posteriors = re.findall(r"^new-\d-\w\w +\w\w +(\S+) +(\S+) +(\S+)", demo.stdout, re.MULTILINE)
-    assert len(posteriors) == 6
+    assert len(posteriors) == 9
     assert all(abs(sum(map(float, row)) - 1) < 0.002 for row in posteriors)
     verdict = Page((tmp_path / "neurogsp-demo.html").read_text()).verdict
     assert "Simulated data" in verdict
