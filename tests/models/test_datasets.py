@@ -162,6 +162,7 @@ def test_new_subjects_are_matched_by_name(frame, read, save):
         (new.rename(columns={"a": "z"}), "Missing: 'a'.*Never seen in training: 'z'"),
         (new.assign(A=1.5), "Repeated: 'A'"),
         (new.assign(c="high"), "line 2, column 'c' is not a finite number"),
+        (new.assign(a="", b="", c=""), "line 2 has no value for any feature"),
         (new.drop(columns="site"), "'000' has no `site`"),
         (new.drop(columns="age"), "'000' has no covariate 'age'"),
     ]:

@@ -176,6 +176,7 @@ def test_an_ambiguous_mark_is_never_guessed(tmp_path, text, as_point, as_comma):
         (CLEAN.replace("2.432", '"2,43"'), "line 3, column 'thickness'"),
         (CLEAN.replace("2.432", '"2,432"'), "Set `decimal`"),
         (CLEAN.replace("2.432", "2,432"), "line 3 has 9 cells and the header has 8"),
+        (GERMAN.replace("0000\n", "0.5\n").replace("160\n", "1.5\n"), "'icv'.*one decimal mark"),
         (CLEAN[:-15], "line 5 has 6 cells"),
         (CLEAN.replace("008", '"008'), "line 3 has a quote that is not closed"),
         (CLEAN.replace("icv", "thickness"), "repeated columns: 'thickness'"),

@@ -80,7 +80,7 @@ def _assemble(sources: Sources, options: ReadOptions, reading: Reading) -> Datas
     by_person = bool(options.keep_together and is_id_column(table, options.keep_together))
     subjects = [str(i + 1) for i in range(len(table))] if table.ids is None else table.ids
     group_names = _group_names(table, roles, subjects, by_person)
-    subjects = unique_ids(subjects, table.place, by_person)
+    subjects = unique_ids(subjects, table.place, group_names if options.keep_together else None)
     quality = PRESETS[options.quality] if isinstance(options.quality, str) else options.quality
     found = _exclusions(X, features, labels, quality, voxels is not None)
     rows, columns = found.kept(X.shape)

@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from neurogsp.arrays import Floats, Ints
 from neurogsp.errors import InputError
-from neurogsp.readers.layout import NumberReader
+from neurogsp.readers.layout import NumberReader, look_like_numbers
 from neurogsp.readers.names import UNNAMED, category, clean
-from neurogsp.readers.table import Reading, Table
+from neurogsp.readers.table import Fault, Reading, Table
 
 QUOTED_DELIMITER = "\x1f"  # stands for a delimiter within a cell, once the quotes are gone
 
@@ -36,7 +36,7 @@ class TableBuilder:
             # The first columns are where ids and BrainVISA's sulcus names stand.
             if j < 3 or reading.keeps_text(name) or UNNAMED.fullmatch(name)
         }
-        self.faults: dict[int, tuple[int, str]] = {}
+        self.faults: dict[int, Fault] = {}
         self._values = np.empty((0, self.width))
         self.places: list[str] = []
 
@@ -106,10 +106,14 @@ class TableBuilder:
         block.ravel()[positions], unreadable = self.numbers.read(cells)
         faulty = np.isinf(block)
         faulty.ravel()[positions[unreadable]] = True
-        first_row = len(self.places) - len(block)
+        if not faulty.any():
+            return
+        worded = positions[unreadable][~look_like_numbers(cells.filter(pa.array(unreadable)))]
+        words = np.bincount(worded % self.width, minlength=self.width)
+        places = self.places[-len(block) :]
         for j in np.flatnonzero(faulty.any(axis=0)).tolist():
-            count, place = self.faults.get(j, (0, self.places[first_row + faulty[:, j].argmax()]))
-            self.faults[j] = (count + int(faulty[:, j].sum()), place)
+            fault = Fault(places[faulty[:, j].argmax()], int(faulty[:, j].sum()), int(words[j]))
+            self.faults[j] = fault.after(self.faults.get(j))
 
 
 def _column_name(cell: object) -> str:

@@ -10,7 +10,7 @@ from neurogsp.errors import InputError, quoted
 from neurogsp.readers.names import FREESURFER_ID, UNNAMED, USUAL_NAMES, bare, folded
 from neurogsp.readers.table import Reading, Table
 
-SUMMARY_ROWS = frozenset({"total", "totals", "grandtotal", "sum", "mean", "average", "sd", "std"})
+SUMMARY_ROWS = frozenset({"total", "totals", "grandtotal", "sum", "mean", "average"})
 
 
 def identified(table: Table, reading: Reading) -> Table:
@@ -76,5 +76,5 @@ def _without_summary_rows(table: Table, reading: Reading) -> Table:
     if end == len(table):
         return table
     gone = {table.place(row) for row in np.arange(end, len(table))}
-    faults = {j: fault for j, fault in table.faults.items() if fault[1] not in gone}
+    faults = {j: fault for j, fault in table.faults.items() if fault.place not in gone}
     return replace(table.take(range(end)), faults=faults)

@@ -9,7 +9,7 @@ import numpy as np
 from neurogsp.errors import InputError, quoted
 from neurogsp.readers.dataset import Exclusion
 from neurogsp.readers.names import category_key, folded, subject_key
-from neurogsp.readers.table import Table, side_by_side
+from neurogsp.readers.table import Fault, Table, side_by_side
 
 
 def stacked(tables: Sequence[Table]) -> list[Table]:
@@ -30,11 +30,10 @@ def _stack(tables: list[Table]) -> Table:
         position |= {name: j for j, name in enumerate(table.names) if name != folded(name)}
         order = [position.get(name, position[folded(name)]) for name in first.names]
         parts.append(table.select(order))
-    faults: dict[int, tuple[int, str]] = {}
+    faults: dict[int, Fault] = {}
     for part in parts:
-        for j, (count, place) in part.faults.items():
-            earlier, place = faults.get(j, (0, place))
-            faults[j] = (earlier + count, place)
+        for j, fault in part.faults.items():
+            faults[j] = fault.after(faults.get(j))
     texts = sorted({j for part in parts for j in part.text})
     return replace(
         first,

@@ -112,6 +112,11 @@ class NumberReader:
             )
 
 
+def look_like_numbers(cells: pa.Array) -> Bools:
+    """With either mark, or as a percentage: such a column is a faulty measure, not a remark."""
+    return _matches(cells, r"^\s*[-+]?\d*[.,]?\d+\s*%?\s*$")
+
+
 def _plain(mark: str) -> str:
     return rf"^[-+]?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][-+]?\d+)?$"
 

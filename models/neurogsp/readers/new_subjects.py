@@ -42,9 +42,13 @@ def read_subjects(
     if absent := [name for name in reading.options.subject if not table.id_columns]:
         raise InputError(f"`subject` names {quoted(absent)}, which no column is.")
     ids = None if table.ids is None else [subject or None for subject in table.ids]
-    return reader.subjects(
-        _features(table, reader), ids, _sites(table, reader), _covariates(table, reader)
-    )
+    X = _features(table, reader)
+    if (empty := np.flatnonzero(np.isnan(X).all(axis=1))).size:
+        raise InputError(
+            f"{table.place(empty[0])} has no value for any feature. Fill it in, or delete the row "
+            "if it holds units or a remark."
+        )
+    return reader.subjects(X, ids, _sites(table, reader), _covariates(table, reader))
 
 
 def _joined(tables: list[Table], reader: SubjectReader) -> Table:

@@ -9,8 +9,10 @@ from neurogsp.arrays import Floats, Strings
 from neurogsp.errors import InputError
 
 
-def unique_ids(ids: Sequence[str], place: Callable[[int], str], repeats_kept: bool) -> list[str]:
-    """With `repeats_kept`, a subject's later rows become 'id#2', 'id#3' and so on."""
+def unique_ids(
+    ids: Sequence[str], place: Callable[[int], str], groups: Strings | None
+) -> list[str]:
+    """An id may repeat within one of the `groups`; its later rows become 'id#2' and so on."""
     first_row: dict[str, int] = {}
     counts: Counter[int] = Counter()
     unique = []
@@ -22,7 +24,7 @@ def unique_ids(ids: Sequence[str], place: Callable[[int], str], repeats_kept: bo
             )
         first = first_row.setdefault(subject.casefold(), i)
         counts[first] += 1
-        if first != i and not repeats_kept:
+        if first != i and (groups is None or groups[first] != groups[i]):
             raise InputError(
                 f"{place(i)} repeats the subject id {subject!r} of {place(first)}. Remove one, "
                 "or, for repeat scans, set `keep_together` to the id column."

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -51,6 +51,21 @@ class Reading:
         self.limits.check("unpacked_bytes", self.bytes_unpacked)
 
 
+class Fault(NamedTuple):
+    """A column's cells that are neither a finite number nor missing."""
+
+    place: str
+    """Where the first is."""
+    cells: int
+    words: int = 0
+    """How many of them do not even look like a number."""
+
+    def after(self, earlier: "Fault | None") -> "Fault":
+        if earlier is None:
+            return self
+        return Fault(earlier.place, earlier.cells + self.cells, earlier.words + self.words)
+
+
 @dataclass(frozen=True)
 class Table:
     source: str
@@ -59,8 +74,7 @@ class Table:
     """(n, columns); NaN for a missing value and for text."""
     text: dict[int, list[str]] = field(default_factory=dict)
     """The cells of the columns that may have a role."""
-    faults: dict[int, tuple[int, str]] = field(default_factory=dict)
-    """By column: how many cells are not numbers, and where the first is."""
+    faults: dict[int, Fault] = field(default_factory=dict)
     places: list[str] = field(default_factory=list)
     """Where each row is, for messages."""
     ids: list[str] | None = None
@@ -82,22 +96,19 @@ class Table:
         return [category(value) for value in self.values[:, column].tolist()]
 
     def is_text(self, column: int) -> bool:
-        faults = self.faults[column][0] if column in self.faults else 0
-        return faults > 0 and bool(faults > np.isfinite(self.values[:, column]).sum())
+        words = self.faults[column].words if column in self.faults else 0
+        return words > 0 and bool(words > np.isfinite(self.values[:, column]).sum())
 
     def require_numbers(self, columns: Sequence[int]) -> None:
-        for column in filter(self.faults.__contains__, columns):
-            count, place = self.faults[column]
+        faults = {self.names[j]: self.faults[j] for j in columns if j in self.faults}
+        for name, (place, count, words) in faults.items():
             more = f" (nor are {count - 1} more in that column)" if count > 1 else ""
-            same_row = sum(self.faults[j][1] == place for j in columns if j in self.faults)
-            fix = (
-                "If that row holds units or a second header, delete it."
-                if same_row > 1 and count == 1
-                else "Write a plain number, or leave the cell empty if the value is missing."
-            )
-            raise InputError(
-                f"{place}, column {self.names[column]!r} is not a finite number{more}. {fix}"
-            )
+            fix = "Write a plain number, or leave the cell empty if the value is missing."
+            if not words:
+                fix = f"{fix} A file must use one decimal mark, which `decimal` can name."
+            elif count == 1 and sum(fault.place == place for fault in faults.values()) > 1:
+                fix = "If that row holds units or a second header, delete it."
+            raise InputError(f"{place}, column {name!r} is not a finite number{more}. {fix}")
 
     def take(self, rows: Sequence[int]) -> Self:
         if list(rows) == list(range(len(self))):
@@ -149,7 +160,7 @@ def matrix_table(source: str, names: Sequence[str], matrix: Floats) -> Table:
     values = matrix if matrix.dtype == np.float32 else matrix.astype(np.float64, copy=False)
     infinite = np.isinf(values)
     faults = {
-        j: (int(infinite[:, j].sum()), f"{source!r}, row {infinite[:, j].argmax() + 1}")
+        j: Fault(f"{source!r}, row {infinite[:, j].argmax() + 1}", int(infinite[:, j].sum()))
         for j in np.flatnonzero(infinite.any(axis=0)).tolist()
     }
     return Table(source, [clean(name) for name in names], values, faults=faults)
