@@ -25,7 +25,7 @@ from benchmarks.harness import Row, duration, seconds, speedup
 from benchmarks.validation_cohorts import smoothed_maps
 from benchmarks.validation_speed import PEER, PERMUTATIONS, WORKERS, Service, peer_seconds, service
 from neurogsp.analysis.features import analyse_features
-from neurogsp.arrays import Floats
+from neurogsp.arrays import Floats, Ints
 from neurogsp.cohort import Cohort
 from neurogsp.simulate import simulate_cohort
 
@@ -79,7 +79,7 @@ def _job_seconds(two: Service, dataset: str) -> float:
 
 
 def _analysis(two: Service, cohort: Cohort, peer_shuffles: int) -> Row:
-    def largest_t(a: Floats, b: Floats, axis: int) -> Any:
+    def largest_t(a: Ints, b: Ints, axis: int) -> Any:
         t = stats.ttest_ind(cohort.X[a], cohort.X[b], equal_var=False, axis=-2).statistic
         return np.abs(t).max(axis=-1)
 

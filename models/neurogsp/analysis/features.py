@@ -178,5 +178,10 @@ def _notes(
             f"With {options.permutations} shuffles no max-statistic p-value can reach "
             f"{options.alpha:g}. Ask for more `permutations`."
         )
+    if found.sam > 2 * max(found.uncorrected, found.expected_by_chance):
+        yield (
+            "SAM's test of proportions passes many features here. Its standard error shrinks with "
+            "the number of features, not of subjects, so go by SAM's max-statistic p-values."
+        )
     if len(cohort.classes) > 2:
         yield "SAM's worst-case accuracy is not given: the bound holds for two classes only."

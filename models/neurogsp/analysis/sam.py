@@ -32,7 +32,7 @@ class SingleFeatureSvms:
 
     def strength(self, accuracies: Floats) -> Floats:
         """On one scale for all features: with fewer values, chance strays further from a half."""
-        return (accuracies - 0.5) * np.sqrt(self._sizes)
+        return np.asarray((accuracies - 0.5) * np.sqrt(self._sizes))
 
     def raise_to_strongest(self, labels: Ints, record: Floats) -> None:
         """Raise each label vector's entry in `record` to its features' greatest strength."""

@@ -1,13 +1,12 @@
 """SHAP values for a whole cohort, each subject explained by a model that did not train on it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from neurogsp.analysis.moments import Moments
-from neurogsp.arrays import Bools, Floats, Ints
+from neurogsp.arrays import Floats, Ints
 from neurogsp.cohort import Cohort
 from neurogsp.errors import InputError
 from neurogsp.explain.kernel_shap import KernelShap
@@ -21,16 +20,13 @@ from neurogsp.explain.results import (
 from neurogsp.explain.subjects import Names, ranked
 from neurogsp.pipeline import Fold
 from neurogsp.recipe import Recipe, resolve
-from neurogsp.steps.prepare import Encoder
 from neurogsp.training import background, check_training
 from neurogsp.validation.metrics import summarize
 from neurogsp.validation.results import Metrics
 from neurogsp.validation.schemes import groups_per_class
-from neurogsp.validation.splits import stratified_folds
+from neurogsp.validation.splits import splits_of, stratified_folds
 
 _PLOTTED = 20
-_FITTING = 0.5
-"""Its share of the progress."""
 
 
 class Explained(NamedTuple):
@@ -55,33 +51,19 @@ def explain_cohort(
     progress: Callable[[float], object] = lambda _: None,
 ) -> Explained:
     """`progress` is called with the share that is done; it may raise to stop the work."""
-    options, n = options or CohortOptions(), len(cohort.y)
+    options = options or CohortOptions()
     check_explanation(cohort, options)
-    fold_of_row = stratified_folds(
-        cohort.y, options.folds, cohort.groups, np.random.default_rng(seed)
-    )
-    folds, posteriors = [], np.empty((n, len(cohort.classes)))
-    for fold in range(options.folds):
-        held_out = fold_of_row == fold
-        fitted, posteriors[held_out] = _Fitted.of(cohort, held_out, resolve(options.recipe), seed)
-        folds.append(fitted)
-        progress(_FITTING * (fold + 1) / options.folds)
-
-    def values(row: int, sweep: int) -> Floats:
-        progress(_FITTING + (1 - _FITTING) * (sweep + row / n) / 2)
-        return folds[fold_of_row[row]].values(cohort, row)
-
-    # Two sweeps, because the values of all subjects and voxels would not fit in memory.
-    importance = np.asarray(sum(np.abs(values(row, 0)) for row in range(n))) / n
+    rng, recipe = np.random.default_rng(seed), resolve(options.recipe)
+    fold_of_row = stratified_folds(cohort.y, options.folds, cohort.groups, rng)
+    posteriors, baselines, values = _held_out(cohort, fold_of_row, recipe, seed, progress)
+    importance = np.asarray(sum(np.abs(own, dtype=np.float64) for own in values)) / len(values)
     order = ranked(importance.mean(axis=0), max(options.top, _PLOTTED))
-    plotted = np.array([values(row, 1)[:, order[:_PLOTTED]] for row in range(n)])
-
-    names, clearest = Names(cohort.classes, cohort.features), _clearest(cohort.y, posteriors)
+    clearest = int(posteriors[np.arange(len(values)), cohort.y].argmax())
+    names = Names(cohort.classes, cohort.features)
     metrics = summarize(cohort.y, posteriors, fold_of_row, cohort.classes, cohort.groups, seed)
-    baselines = [folds[fold].shap.baseline for fold in fold_of_row]
     result = CohortExplanation(
         classes=list(cohort.classes),
-        recipe=resolve(options.recipe),
+        recipe=recipe,
         n_features=len(cohort.features),
         folds=options.folds,
         seed=seed,
@@ -95,7 +77,7 @@ def explain_cohort(
             )
             for j in order[: options.top]
         ],
-        effects=list(_effects(cohort, order[:_PLOTTED], plotted)),
+        effects=list(_effects(cohort, order[:_PLOTTED], values[..., order[:_PLOTTED]])),
         subjects=[
             HeldOutSubject(
                 id=cohort.subjects[row],
@@ -104,13 +86,13 @@ def explain_cohort(
                 probabilities=names.by_class(posteriors[row]),
                 baseline=names.by_class(baselines[row]),
             )
-            for row in range(n)
+            for row in range(len(values))
         ],
         example=names.additive(
             cohort.subjects[clearest],
             posteriors[clearest],
             baselines[clearest],
-            folds[fold_of_row[clearest]].values(cohort, clearest),
+            values[clearest],
             np.isnan(cohort.X[clearest]),
             _PLOTTED,
         ),
@@ -118,28 +100,29 @@ def explain_cohort(
     return Explained(result, importance)
 
 
-@dataclass(frozen=True)
-class _Fitted:
-    encoder: Encoder
-    shap: KernelShap
-
-    @classmethod
-    def of(cls, cohort: Cohort, held_out: Bools, recipe: Recipe, seed: int) -> tuple[Self, Floats]:
-        """Also the posteriors of the subjects held out."""
-        seen = cohort.take(~held_out)
+def _held_out(
+    cohort: Cohort,
+    fold_of_row: Ints,
+    recipe: Recipe,
+    seed: int,
+    progress: Callable[[float], object],
+) -> tuple[Floats, Floats, Floats]:
+    """Posteriors (n, C), baselines (n, C) and SHAP values (n, C, m)."""
+    (n, m), n_classes, done = cohort.X.shape, len(cohort.classes), 0
+    posteriors, baselines = np.empty((2, n, n_classes))
+    values = np.empty((n, n_classes, m), np.float32)
+    for split in splits_of(fold_of_row):
+        seen = cohort.take(split.train)
         fits = Fold.of(seen, seed).fit(recipe, seen.y[None])
         network = fits.network.compact()
         means = background(fits.encoder(seen.X, seen.context), network, seen.groups)
-        posteriors = fits.posteriors(cohort.X[held_out], cohort.context.take(held_out))[0]
-        return cls(fits.encoder, KernelShap(network, *means, seed)), posteriors
-
-    def values(self, cohort: Cohort, row: int) -> Floats:
-        rows = np.array([row])
-        return self.shap(self.encoder(cohort.X[rows], cohort.context.take(rows))[0])
-
-
-def _clearest(y: Ints, posteriors: Floats) -> int:
-    return int(posteriors[np.arange(len(y)), y].argmax())
+        shap = KernelShap(network, *means, seed)
+        rows = fits.encoder(cohort.X[split.test], cohort.context.take(split.test))
+        posteriors[split.test], baselines[split.test] = network.posteriors(rows)[0], shap.baseline
+        for subject, row in zip(split.test, rows, strict=True):
+            values[subject], done = shap(row), done + 1
+            progress(done / n)
+    return posteriors, baselines, values
 
 
 def _effects(cohort: Cohort, columns: Ints, shap: Floats) -> Iterator[FeatureEffects]:

@@ -30,7 +30,7 @@ class FirstLayer:
 
     def powers(self, rows: Floats) -> Floats:
         """(T, n, k) from (n, m) encoded rows."""
-        taken = rows[:, self.columns]
+        taken = rows.take(self.columns, axis=1)
         return taken[None] if len(self.weights) == 1 else np.stack([taken, taken * taken])
 
     def posteriors(self, sums: Floats) -> Floats:

@@ -17,7 +17,8 @@ from math import comb
 
 import numpy as np
 
-from neurogsp.arrays import Floats
+from neurogsp.arrays import Floats, Ints
+from neurogsp.compiled import kernel
 from neurogsp.explain.first_layer import FirstLayer
 from neurogsp.network import Network
 
@@ -60,14 +61,13 @@ class KernelShap:
         """Slopes (background rows, outputs, C), and each player's value beyond them."""
         n_rows, n_players, n_outputs = moves.shape
         pairs = max(_PAIRS, _PAIRS_TIMES_PLAYERS // n_players)
-        per_row = max(pairs // n_rows, 6 * min(n_players, n_outputs))
+        per_row = max(pairs // n_rows, 4 * min(n_players, n_outputs))
         draw = _draw(n_players, n_rows, per_row, self._seed)
-        whole = moves.sum(axis=1, keepdims=True)
         # Half the difference between a coalition and its complement keeps all that eq. 8 needs.
-        swing = np.concatenate([whole / 2, draw.centred @ moves], axis=1)
-        middle = self._start[:, None] + whole / 2
-        worth = self._layer.posteriors(np.stack([middle + swing, middle - swing]))
-        odd = (worth[0] - worth[1]) / 2
+        swing = np.empty((n_rows, 1 + per_row, n_outputs))
+        swing[:, 0], swing[:, 1:] = moves.sum(axis=1) / 2, draw.centred @ moves.astype(np.float32)
+        middle = self._start[:, None] + swing[:, :1]
+        odd = (self._layer.posteriors(middle + swing) - self._layer.posteriors(middle - swing)) / 2
 
         weighted = (swing[:, 1:] * draw.weights).mT
         normal = weighted @ swing[:, 1:]
@@ -78,7 +78,8 @@ class KernelShap:
         left = shares * (odd - swing @ slopes)
         gap = 2 * left[:, :1]
         left = (left[:, 1:] - draw.excess * gap / n_players).reshape(-1, left.shape[2]) * n_rows
-        rest = draw.solver @ left + gap.sum(axis=0) / n_players
+        rest = (draw.solver @ left.astype(np.float32)).astype(np.float64)
+        rest += (gap.sum(axis=0) - rest.sum(axis=0)) / n_players
         size = np.einsum("bpu,bpu->p", moves, moves)
         return shares * slopes, _shrunk(rest, draw.leverage @ left**2, size)
 
@@ -90,19 +91,30 @@ class KernelShap:
     def _pooled(self, gaps: Floats) -> Floats:
         weights = self._layer.weights
         size = np.sum(np.einsum("tbj,tbj->tj", gaps, gaps) * self._reach, axis=0) + 1e-300
-        order = np.argpartition(-size, _SINGLES)
-        singles, weak = order[:_SINGLES], np.sort(order[_SINGLES:])
+        singles = np.argpartition(size, -_SINGLES)[-_SINGLES:]
+        own = _moves(gaps[..., singles], weights[:, singles])
         # Neighbours, which move together in an image, go to different pools.
-        pools = [weak[first::_POOLS] for first in range(_POOLS)]
-        moves = _moves(gaps[..., singles], weights[:, singles])
-        pooled = [(gaps[..., pool] @ weights[:, pool]).sum(axis=0) for pool in pools]
-        moves = np.concatenate([moves, np.stack(pooled, axis=1)], axis=1)
-        slopes, rest = self._regress(moves)
-        values = self._along_slopes(gaps, slopes)
+        pool_of = np.arange(len(size)) % _POOLS
+        pooled = _pool_moves(gaps, weights, pool_of)
+        np.subtract.at(pooled, (slice(None), pool_of[singles]), own)
+        slopes, rest = self._regress(np.concatenate([own, pooled], axis=1))
+        size[singles] = 1e-300
+        share = size / np.bincount(pool_of, size)[pool_of]
+        values = self._along_slopes(gaps, slopes) + share[:, None] * rest[_SINGLES:][pool_of]
         values[singles] += rest[:_SINGLES]
-        for pool, own in zip(pools, rest[_SINGLES:], strict=True):
-            values[pool] += np.outer(size[pool] / size[pool].sum(), own)
         return values
+
+
+@kernel
+def _pool_moves(gaps: Floats, weights: Floats, pool_of: Ints) -> Floats:
+    moves = np.zeros((gaps.shape[1], _POOLS, weights.shape[2]))
+    for t in range(len(gaps)):
+        for b in range(gaps.shape[1]):
+            for j in range(gaps.shape[2]):
+                gap, pool = gaps[t, b, j], pool_of[j]
+                for u in range(weights.shape[2]):
+                    moves[b, pool, u] += gap * weights[t, j, u]
+    return moves
 
 
 def _moves(gaps: Floats, weights: Floats) -> Floats:
@@ -158,4 +170,6 @@ def _draw(n_players: int, n_rows: int, per_row: int, seed: int) -> _Draw:
     design = (members - sizes / n_players).reshape(-1, n_players)
     weighted = design.T * weights.ravel()
     solver = np.linalg.inv(weighted @ design + 1 / n_players) @ weighted
-    return _Draw(members - 0.5, sizes - n_players / 2, weights, solver, np.mean(solver**2, axis=0))
+    # Single precision is far finer than the sampling, and these two are read for every subject.
+    centred, leverage = (members - 0.5).astype(np.float32), np.mean(solver**2, axis=0)
+    return _Draw(centred, sizes - n_players / 2, weights, solver.astype(np.float32), leverage)

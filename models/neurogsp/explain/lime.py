@@ -101,11 +101,11 @@ class Lime:
 
 
 def _quartile(standard: Floats) -> Ints:
-    return np.sum([standard > edge for edge in _EDGES], axis=0, dtype=np.int8)
+    return np.asarray(np.sum([standard > edge for edge in _EDGES], axis=0, dtype=np.int8))
 
 
 def _sum_of_many(weights: Floats, rng: np.random.Generator) -> Floats:
     """Draws of what many weak features add up to, which is normal, without drawing each."""
     variances, axes = np.linalg.eigh((weights.mT @ weights).sum(axis=0))
-    scaled = axes * np.sqrt(np.maximum(variances, 0))
+    scaled: Floats = axes * np.sqrt(np.maximum(variances, 0))
     return rng.standard_normal((NEIGHBOURS, len(variances))) @ scaled.T

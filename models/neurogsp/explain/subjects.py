@@ -97,7 +97,7 @@ class Names:
     ) -> Explanation:
         return Explanation(
             id=name,
-            label=self.classes[posterior.argmax()],
+            label=self.classes[int(posterior.argmax())],
             probabilities=self.by_class(posterior),
             baseline=self.by_class(baseline),
             contributions={

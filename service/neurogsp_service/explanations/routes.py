@@ -1,10 +1,10 @@
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 
 from neurogsp.errors import InputError, LimitError, quoted
 from neurogsp.explain.options import DEFAULT_TOP, ExplainOptions
 from neurogsp_service.access.callers import Scope
 from neurogsp_service.datasets.uploads import with_upload
-from neurogsp_service.dependencies import ServedDep, ServicesDep
+from neurogsp_service.dependencies import SERVICES, served_model
 from neurogsp_service.documentation import BINARY, json_body
 from neurogsp_service.examples import SUBJECTS
 from neurogsp_service.explanations import answers
@@ -14,11 +14,13 @@ from neurogsp_service.explanations.schemas import (
     ExplainForm,
     ExplainRequest,
 )
-from neurogsp_service.operations import guard
+from neurogsp_service.operations import DirectRoute, guard
 from neurogsp_service.predictions.catalog import Served
 from neurogsp_service.predictions.inputs import read_request
+from neurogsp_service.services import Services
+from neurogsp_worker.registry.models import PRODUCTION
 
-router = APIRouter(tags=["predictions"])
+router = APIRouter(tags=["predictions"], route_class=DirectRoute)
 
 ZIP = "application/zip"
 MOST_VALUES = 20_000_000
@@ -35,15 +37,19 @@ EXAMPLES = {
     "/v1/models/{name}/explain",
     response_model=ExplainAnswer,
     responses={200: {"content": {ZIP: BINARY["application/octet-stream"]}}},
+    dependencies=[Depends(served_model)],
     openapi_extra=guard(Scope.PREDICT, audit="explain", large_body=True)
     | with_upload(json_body(ExplainRequest, EXAMPLES), ExplainForm),
 )
-async def explain(request: Request, served: ServedDep, services: ServicesDep) -> Response:
+async def explain(request: Request) -> Response:
     """How much each feature moved a subject's probabilities, by Kernel SHAP or LIME.
 
     Send JSON or a file. For a model of images, `Accept: application/zip` adds NIfTI maps.
     """
-    if unknown := [key for key in request.query_params if key != "version"]:
+    services: Services = request.scope[SERVICES]
+    name, query = request.path_params["name"], request.query_params
+    served = await served_model(request, name, query.get("version", PRODUCTION))
+    if unknown := [key for key in query if key != "version"]:
         raise InputError(f"The query takes only `version`. Put {quoted(unknown)} in the body.")
     subjects, options = await read_request(request, services, served, ExplainOptions)
     maps = ZIP in request.headers.get("accept", "")

@@ -10,8 +10,6 @@ from neurogsp.explain.results import CohortExplanation
 from neurogsp.report.sheets import csv_text
 from neurogsp_worker.kinds.base import Job, JobRequest, Kind, PartOutput, Plan
 
-_BYTES_KEPT_PER_FOLD_AND_FEATURE = 400
-
 
 class ExplanationRequest(CohortOptions, JobRequest):
     pass
@@ -34,7 +32,7 @@ class ExplanationKind(Kind[ExplanationRequest, CohortExplanation]):
 
         check_explanation(job.cohort, job.request)
         n, m = job.cohort.X.shape
-        kept = _BYTES_KEPT_PER_FOLD_AND_FEATURE * job.request.folds * m
+        kept = 4 * n * m * len(job.cohort.classes)
         return Plan(
             memory=training_memory(n, m, job.request.recipe) + kept, finish_stage="explaining"
         )
