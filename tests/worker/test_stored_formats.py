@@ -1,7 +1,7 @@
 """Registries and backups written by every format version still work."""
 
 import json
-import tarfile
+import shutil
 
 import numpy as np
 import pytest
@@ -15,8 +15,7 @@ from tests.worker.store_registry import STORED
 @pytest.mark.parametrize("source", ["registry", "backup"])
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_stored_registry_serves_and_trains(make_jobs, tmp_path, version, source):
-    with tarfile.open(STORED / f"format-{version}.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    shutil.unpack_archive(STORED / f"format-{version}.tar.xz", tmp_path)
     expected, jobs = (
         json.loads((tmp_path / "expected.json").read_text()),
         make_jobs(tmp_path / source),

@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 import tarfile
 from datetime import datetime
 from pathlib import Path
@@ -17,7 +18,7 @@ from neurogsp_worker.ledger.database import SQLITE_FILE, Database
 from neurogsp_worker.ledger.migrations import upgrade
 from neurogsp_worker.ledger.records import UNFINISHED, JobStatus
 from neurogsp_worker.registry import Registry
-from neurogsp_worker.registry.disk import entries, new_file
+from neurogsp_worker.registry.disk import entries, make_folder, new_file
 from neurogsp_worker.registry.manifest import MANIFEST, read_manifest
 from neurogsp_worker.settings import Settings
 
@@ -96,18 +97,29 @@ def _dump(settings: Settings) -> bytes:
 
 
 def _unpack(archive: Path, folder: Path) -> dict[str, Any]:
-    def private(member: tarfile.TarInfo, path: str) -> tarfile.TarInfo:
-        return tarfile.data_filter(member, path).replace(mode=0o700 if member.isdir() else 0o600)
-
     try:
         with tarfile.open(archive) as tar:
-            tar.extractall(folder, filter=private)
+            for member in tar:
+                _extract(tar, member, folder.resolve())
         dump: dict[str, Any] = json.loads((folder / DATABASE).read_bytes())
-    except (tarfile.TarError, FileNotFoundError, EOFError, ValueError):
+    except (tarfile.TarError, FileNotFoundError, EOFError, KeyError, ValueError):
         raise InputError(f"{archive} is not a whole NeuroGSP backup.") from None
     if dump["revision"] > tables.REVISION:
         raise Conflict("The backup was made by a newer NeuroGSP. Upgrade this one.")
     return dump
+
+
+def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
+    """Unlike `extractall`, this writes as the registry does: privately and durably."""
+    target = (folder / member.name).resolve()
+    if not target.is_relative_to(folder):
+        raise tarfile.TarError
+    if member.isdir():
+        make_folder(target)
+    elif content := tar.extractfile(member):
+        make_folder(target.parent)
+        with new_file(target) as file:
+            shutil.copyfileobj(content, file)
 
 
 def _load(connection: Connection, dump: dict[str, Any]) -> None:

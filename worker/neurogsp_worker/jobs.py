@@ -6,7 +6,7 @@ from typing import Any
 from neurogsp.errors import InputError
 from neurogsp.spec import Record
 from neurogsp_worker.broker import Doorbell
-from neurogsp_worker.errors import Conflict, NotFound
+from neurogsp_worker.errors import Conflict, NotFound, QueueFull
 from neurogsp_worker.kinds import KINDS
 from neurogsp_worker.kinds.base import Job, JobRequest, Kind, Plan
 from neurogsp_worker.ledger.database import Database
@@ -62,7 +62,11 @@ class Jobs:
         plan = self._plan(submission, request, stats)
         self.registry.results.open(submission.id)
         stored = request.model_dump_json()
-        record = self._ledger.add(submission, stored, request.dataset_ids, plan, cap)
+        try:
+            record = self._ledger.add(submission, stored, request.dataset_ids, plan, cap)
+        except (Conflict, QueueFull):  # After any other error, the job may have been committed.
+            self.registry.results.remove(submission.id)
+            raise
         if record.id != submission.id:
             self.registry.results.remove(submission.id)
             return record

@@ -1,5 +1,6 @@
 """Connections to SQLite or PostgreSQL, made to behave alike."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +19,7 @@ from neurogsp_worker.settings import Settings
 
 SQLITE_FILE = "ledger.sqlite"
 _WRITE_LOCK = int.from_bytes(b"NeuroGSP")
+logger = logging.getLogger(__name__)
 
 
 class Database:
@@ -25,7 +27,7 @@ class Database:
 
     def __init__(self, settings: Settings) -> None:
         self.is_sqlite = settings.database_url is None
-        self._migrated = False
+        self._migrated = self._is_failing = False
         self._migrating = Lock()
         self._journal = settings.registry / f"{SQLITE_FILE}-journal"
         if settings.database_url is None:
@@ -95,12 +97,16 @@ class Database:
         try:
             with self.engine.connect() as connection:
                 yield connection
-        except (OperationalError, InterfaceError, PoolTimeout) as error:
-            raise _explain(error) from error
-        except DBAPIError as error:
-            if error.connection_invalidated:
-                raise _explain(error) from error
-            raise
+            self._is_failing = False
+        except (DBAPIError, PoolTimeout) as error:
+            if not _is_outage(error):
+                raise
+            cause = getattr(error, "orig", error)
+            if not self._is_failing:
+                # The driver's first line tells a wrong password from a wrong host, and quotes no row.
+                logger.warning("The database failed", extra={"cause": str(cause).split("\n")[0]})
+            self._is_failing = True
+            raise _explain(cause) from error
 
 
 def schema_revision(connection: Connection) -> str | None:
@@ -112,8 +118,13 @@ def schema_revision(connection: Connection) -> str | None:
     return revision
 
 
-def _explain(error: Exception) -> WorkerError:
-    cause = getattr(error, "orig", error)
+def _is_outage(error: DBAPIError | PoolTimeout) -> bool:
+    if isinstance(error, OperationalError | InterfaceError | PoolTimeout):
+        return True
+    return error.connection_invalidated
+
+
+def _explain(cause: object) -> WorkerError:
     if getattr(cause, "sqlite_errorname", None) == "SQLITE_FULL" or (
         getattr(cause, "sqlstate", None) == "53100"
     ):

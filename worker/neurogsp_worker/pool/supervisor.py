@@ -57,7 +57,7 @@ class Supervisor:
         self._orphans: dict[Ticket, str] = {}
         self._due = dict.fromkeys(("sweep", "ring", "tidy"), 0.0)
         self._last_heartbeat: float | None = None
-        self._stopping = self._database_is_down = self._announced = False
+        self._stopping = self._announced = False
 
     def stop(self) -> None:
         self._stopping = True
@@ -98,7 +98,7 @@ class Supervisor:
             logger.info("Worker ready", extra={"processes": self._worker.processes})
 
     def _keep_ledger(self) -> None:
-        try:
+        with suppress(Unavailable, StorageError):  # Each chore is tried again.
             self._release_orphans()
             self._heartbeat()
             if self._is_due("sweep", 1.0):
@@ -109,11 +109,6 @@ class Supervisor:
                 self._doorbell.ring(idle)
             if self._is_due("tidy", 60):
                 self._registry.disk.remove_abandoned()
-            self._database_is_down = False
-        except (Unavailable, StorageError) as error:
-            if not self._database_is_down:
-                logger.warning("Waiting for the database", extra={"cause": str(error)})
-            self._database_is_down = True
 
     def _release_orphans(self) -> None:
         for ticket, cause in list(self._orphans.items()):

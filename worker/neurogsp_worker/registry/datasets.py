@@ -1,7 +1,6 @@
 """Uploaded cohorts. Arrays are memory-mapped, so a machine's workers share one copy."""
 
 import json
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,7 +10,7 @@ import numpy as np
 from neurogsp.errors import quoted
 from neurogsp.readers import Dataset, Description
 from neurogsp.spec import Record
-from neurogsp_worker.errors import Damaged, NotFound
+from neurogsp_worker.errors import NotFound
 from neurogsp_worker.names import is_name, new_id
 from neurogsp_worker.paging import Page, page_of
 from neurogsp_worker.registry.disk import Disk, entries, make_folder, new_file, publish, write_file
@@ -91,7 +90,7 @@ class DatasetStore:
     def page(self, after: str | None = None, limit: int = 100) -> Page[DatasetInfo]:
         """Newest first."""
         ids = [name for name in reversed(entries(self._root)) if after is None or name < after]
-        return page_of(ids, limit, self._listed)
+        return page_of(ids, limit, self.info)
 
     def require(self, dataset_id: str) -> Path:
         if not is_name(dataset_id) or not (self._root / dataset_id).is_dir():
@@ -107,11 +106,6 @@ class DatasetStore:
             return read_manifest(self.require(dataset_id), f"Dataset {dataset_id}")
         except FileNotFoundError:
             raise _not_found(dataset_id) from None
-
-    def _listed(self, dataset_id: str) -> DatasetInfo | None:
-        with suppress(NotFound, Damaged):
-            return self.info(dataset_id)
-        return None
 
 
 def _not_found(dataset_id: str) -> NotFound:

@@ -70,7 +70,7 @@ class ModelStore:
     def page(self, after: str | None = None, limit: int = 100) -> Page[ModelIndex]:
         """By name."""
         names = [name for name in entries(self._root) if after is None or name > after]
-        return page_of(names, limit, self._listed)
+        return page_of(names, limit, self.index)
 
     def info(self, name: str, version: int | str = PRODUCTION) -> VersionInfo:
         return read_info(self._manifest(name, self.index(name).resolve(version)))
@@ -203,11 +203,6 @@ class ModelStore:
 
     def _live(self, name: str, state: State) -> list[int]:
         return sorted(set(numbered_entries(self._versions(name))) - set(state.deleted))
-
-    def _listed(self, name: str) -> ModelIndex | None:
-        with suppress(NotFound, Damaged):
-            return self.index(name)
-        return None
 
     def _manifest(self, name: str, number: int) -> Manifest:
         what = f"Version {number} of model {name!r}"
