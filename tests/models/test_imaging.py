@@ -103,11 +103,12 @@ def test_faulty_maps_are_refused_by_name(tmp_path, files, maps):
         ("dmn_007.nii", ("007", "dmn")),
         ("maps/007/session1/dmn.nii", ("007", "dmn")),
         ("dmn/007.nii", ("007", "dmn")),
+        ("dmn/sub-07.nii", ("sub-07", "dmn")),
         ("unlisted_dmn.nii", ("unlisted", "dmn")),
     ],
 )
 def test_file_names_give_subject_and_map(name, expected):
-    assert subject_and_map(name, {"7", "pitt_0050003"}) == expected
+    assert subject_and_map(name, {"7", "pitt_0050003"}, by_folder=True) == expected
 
 
 def test_scan_names_give_the_subject():

@@ -19,24 +19,29 @@ def is_mask(name: str) -> bool:
 
 
 def subject_and_map(
-    name: str, subject_keys: Collection[str] = (), maps: Collection[str] = ()
+    name: str,
+    subject_keys: Collection[str] = (),
+    maps: Collection[str] = (),
+    by_folder: bool = False,
 ) -> tuple[str, str]:
     """'sub-01_run-2_dmn.nii.gz' is ('sub-01', 'dmn'); sessions and runs are left out.
 
     The subject is a BIDS 'sub-' entity, or an id from a table, or what stands before a known
-    map's name, or what stands before the last underscore.
+    map's name, or what stands before the last underscore. With `by_folder`, a folder names the
+    map of a file that is named after its subject alone.
     """
     path = _SESSION.sub("", _EXTENSION.sub("", name))
     parts = [part.strip("_") for part in path.split("/") if part.strip("_")] or [""]
     stem, folder = parts[-1], parts[-2] if len(parts) > 1 else ""
+    unnamed = folder if by_folder else SOLE_MAP
     if bids := _BIDS_SUBJECT.findall(path):
-        return bids[-1], map_name(_BIDS_SUBJECT.sub("", stem))
+        return bids[-1], map_name(_BIDS_SUBJECT.sub("", stem) or unnamed)
     words = list(_WORD.finditer(stem))
     spans = [(a.start(), b.end()) for i, a in enumerate(words) for b in words[i:]]
     listed = [(a, b) for a, b in spans if subject_key(stem[a:b]) in subject_keys]
     if listed:
-        a, b = max(listed, key=lambda span: (span[1] - span[0], -span[0]))
-        return stem[a:b], map_name(stem[:a] + stem[b:] or folder)
+        a, b = max(listed, key=lambda span: (span[0] == 0, span[1] - span[0]))
+        return stem[a:b], map_name(stem[:a] + stem[b:] or unnamed)
     if folder and subject_key(folder) in subject_keys:
         return folder, map_name(stem)
     if known := [(a, b) for a, b in spans if map_name(stem[a:b]) in maps]:

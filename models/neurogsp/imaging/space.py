@@ -3,7 +3,7 @@
 import gzip
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -85,6 +85,6 @@ class ImageSpace:
 def nifti_bytes(volume: Floats, affine: Floats) -> bytes:
     import nibabel
 
-    image: Any = nibabel.Nifti1Image(volume.astype(np.float32), affine)
+    image = cast(Any, nibabel).Nifti1Image(volume.astype(np.float32), affine)
     image.header.set_xyzt_units("mm")
     return gzip.compress(image.to_bytes(), compresslevel=1, mtime=0)

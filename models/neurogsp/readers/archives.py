@@ -26,11 +26,12 @@ DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError
 @contextmanager
 def damage_refused(message: str, *others: type[Exception]) -> Iterator[None]:
     """Turns whatever a library raises for a broken file into `message`; a full disk passes."""
+    faults = (*DAMAGE, *others)
     try:
         yield
     except InputError:
         raise
-    except (*DAMAGE, *others):
+    except faults:
         raise InputError(message) from None
     except OSError as error:
         if error.errno not in (None, errno.EINVAL):

@@ -177,7 +177,7 @@ def _features(
 ) -> tuple[Floats, list[str]]:
     table.require_numbers(roles.features)
     known = np.flatnonzero([bool(label) for label in labels])
-    y = np.unique([labels[i] for i in known], return_inverse=True)[1].astype(int)
+    y = np.unique([label for label in labels if label], return_inverse=True)[1].astype(int)
     X = table.matrix(roles.features)
     insisted = {folded(name) for name in options.features}
     for k, reason in label_copies(X if len(known) == len(X) else X[known], y).items():

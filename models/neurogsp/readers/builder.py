@@ -1,6 +1,7 @@
 """Fills a table block by block, from text or from typed cells."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -72,7 +73,7 @@ class TableBuilder:
         block = self._next_rows(lines)
         for j, kept in self.text.items():
             kept += (category(row[j]) for row in rows)
-        flat = [cell for row in rows for cell in row]
+        flat: list[Any] = [cell for row in rows for cell in row]
         left = [k for k, cell in enumerate(flat) if type(cell) is not float]
         cells = pa.array(["" if flat[k] is None else str(flat[k]) for k in left], pa.string())
         for k in left:

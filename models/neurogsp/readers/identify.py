@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from neurogsp.errors import InputError, quoted
 from neurogsp.readers.names import FREESURFER_ID, UNNAMED, USUAL_NAMES, bare, folded
 from neurogsp.readers.table import Reading, Table
@@ -75,6 +73,6 @@ def _without_summary_rows(table: Table, reading: Reading) -> Table:
         reading.notes.append(f"{table.place(end)} is a summary row and was not read.")
     if end == len(table):
         return table
-    gone = {table.place(row) for row in np.arange(end, len(table))}
+    gone = {table.place(row) for row in range(end, len(table))}
     faults = {j: fault for j, fault in table.faults.items() if fault.place not in gone}
     return replace(table.take(range(end)), faults=faults)

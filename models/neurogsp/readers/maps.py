@@ -62,7 +62,8 @@ def new_maps(
 def _open(
     files: Sequence[SourceFile], mask: str | None, reading: Reading
 ) -> tuple[list[Image], list[Image]]:
-    masks, images = [], []
+    masks: list[Image] = []
+    images: list[Image] = []
     for file in files:
         image = Image(*file)
         reading.unpack(image.unpacked_bytes)
@@ -85,8 +86,10 @@ def _open(
 
 def _by_subject(images: list[Image], keys: Collection[str], maps: Collection[str]) -> Sessions:
     sessions: Sessions = {}
+    places = Counter((PurePosixPath(i.name).name, *session_marks(i.name)) for i in images)
+    by_folder = max(places.values()) > 1
     for image in sorted(images, key=lambda image: image.name):
-        subject, name = subject_and_map(image.name, keys, maps)
+        subject, name = subject_and_map(image.name, keys, maps, by_folder)
         same = sessions.setdefault(subject, {}).setdefault(name, [])
         for other in same:
             marks = (session_marks(other.name), session_marks(image.name))

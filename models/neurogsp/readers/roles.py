@@ -17,6 +17,7 @@ from neurogsp.readers.table import Table
 
 PHENOTYPE_FILE = re.compile(r"participants|^cov|pheno|demog|clinical|labels|diagnos", re.I)
 ID_NAME = re.compile(r"(.*[_. -])?(id|ID|Id|eid|mrn|MRN)|.*[a-z](Id|ID)")
+SINGLE_ROLES: tuple[Role, ...] = ("label", "site", "keep_together")
 OVERRIDE = "list it under `features` to use it"
 ROWS_TO_JUDGE = 8  # with fewer subjects, any column may follow the labels by chance
 
@@ -84,13 +85,13 @@ def assign_roles(table: Table, options: ReadOptions, phenotypes: set[str]) -> Ro
     by_name = {folded(name) for name in options.features}
     roles = _named_roles(table, options)
     taken = {*roles.single.values(), *roles.covariates}
-    usual = {j: role for j in table.text if (role := usual_role(table.names[j]))}
+    usual = {j: kind for j in table.text if (kind := usual_role(table.names[j]))}
     free = [
         j
         for j in sorted(usual)
         if not (j in taken or is_ignored(table.names[j]) or folded(table.names[j]) in by_name)
     ]
-    for role in ("label", "site", "keep_together"):
+    for role in SINGLE_ROLES:
         found = find_column([table.names[j] for j in free], USUAL_NAMES[role])
         if found is not None and not getattr(options, role):
             roles.single[role] = free[found]
@@ -126,7 +127,7 @@ def _named_roles(table: Table, options: ReadOptions) -> Roles:
         return j
 
     roles = Roles(covariates=[column(name, "covariates") for name in options.covariates])
-    for role in ("label", "site", "keep_together"):
+    for role in SINGLE_ROLES:
         name = getattr(options, role)
         if name and not (role == "keep_together" and is_id_column(table, name)):
             roles.single[role] = column(name, role)

@@ -82,3 +82,7 @@ def _digits(data: NDArray[np.uint8], at: int, number: int) -> tuple[int, int]:
         if digit < 0 or digit > 9:
             return at, number
         number, at = number * 10 + digit, at + 1
+
+
+# Loads the kernel with the module, so that a server can do so before its first large upload.
+scan("0,", ",", ".", np.zeros(1, bool), np.empty((1, 1)))

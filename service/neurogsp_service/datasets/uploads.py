@@ -135,7 +135,7 @@ class _Form:
             self.limits.check("files", len(files) + 1)
             files.append(SourceFile(name.decode(errors="replace"), self.folder / str(len(files))))
             self._file = files[-1].path.open("wb")
-        elif name and self._disposition.get(b"name") not in map(str.encode, OBJECT_FIELDS):
+        elif name and self._disposition.get(b"name", b"").decode("latin-1") not in OBJECT_FIELDS:
             raise InputError("Send every file, a mask too, in a field named `file`.")
 
     def _add(self, data: bytes, start: int, end: int) -> None:
