@@ -1,19 +1,25 @@
 """Fills a table block by block, from text or from typed cells."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from neurogsp.arrays import Floats, Ints
+from neurogsp.arrays import Ints
 from neurogsp.errors import InputError
 from neurogsp.readers.layout import NumberReader, look_like_numbers
 from neurogsp.readers.names import UNNAMED, category, clean
 from neurogsp.readers.table import Fault, Reading, Table
 
 QUOTED_DELIMITER = "\x1f"  # stands for a delimiter within a cell, once the quotes are gone
+THREADS = 2
+
+Record = tuple[int, str]  # a row and the number of its line
 
 
 class TableBuilder:
@@ -41,36 +47,41 @@ class TableBuilder:
         self._values = np.empty((0, self.width))
         self.places: list[str] = []
 
-    def add_text(self, records: Sequence[str], delimiter: str, lines: Sequence[int]) -> None:
-        """A block of rows, each with exactly `width` cells between delimiters."""
-        is_first = not self.places
-        block = self._next_rows(lines)
-        if is_first:
-            # The careful way finds the decimal mark, and spares a small file the compiler's start.
-            cells = pc.split_pattern(pa.array([delimiter.join(records)]), delimiter).values
-            left: Ints = np.arange(len(cells))
-            regular = np.zeros(len(cells), bool)
-        else:
-            from neurogsp.readers.scanning import scan
+    def add_text(self, blocks: Iterable[Sequence[Record]], delimiter: str, size: int) -> None:
+        """Rows of exactly `width` cells between delimiters, about `size` characters in all.
 
-            is_text = np.zeros(self.width, bool)
-            is_text[list(self.text)] = True
-            mark = QUOTED_DELIMITER if self.numbers.decimal == delimiter else self.numbers.decimal
-            text = delimiter.join([*records, ""])
-            left, cells, regular = scan(text, delimiter, mark, is_text, block)
-        if any(QUOTED_DELIMITER in record for record in records):
-            cells = pc.replace_substring(cells, QUOTED_DELIMITER, delimiter)
-        for j, kept in self.text.items():
-            column = np.arange(j, block.size, self.width, dtype=left.dtype)
-            kept += map(category, cells.take(np.searchsorted(left, column)).to_pylist())
-        if regular.any():
-            block.ravel()[left[regular]] = self.numbers.regular(cells.filter(pa.array(regular)))
-            left, cells = left[~regular], cells.filter(pa.array(~regular))
-        self._read_cells(block, left, cells)
+        Threads read the numbers of some blocks while this one splits the next into lines.
+        """
+        pending: deque[tuple[slice, bool, Future[tuple[Ints, pa.Array]]]] = deque()
+
+        def settle(leave: int) -> None:
+            while len(pending) > leave:
+                rows, quoted, scanned = pending.popleft()
+                left, cells = scanned.result()
+                if quoted:
+                    cells = pc.replace_substring(cells, QUOTED_DELIMITER, delimiter)
+                self._take_text(rows, left, cells)
+
+        with ThreadPoolExecutor(THREADS) as threads:
+            for block in blocks:
+                lines, records = zip(*block, strict=True)
+                text = delimiter.join([*records, ""])
+                if is_first := not self.places:
+                    self.reserve(2 * len(lines) * size // len(text))
+                elif len(self.places) + len(lines) > len(self._values):
+                    settle(0)  # the rows are about to move
+                rows = self._next_rows(lines)
+                # The careful way finds the decimal mark, and spares a small file the compiler.
+                read = _split if is_first else partial(self._scan, rows, self.numbers.decimal)
+                pending.append(
+                    (rows, QUOTED_DELIMITER in text, threads.submit(read, text, delimiter))
+                )
+                settle(0 if is_first else THREADS)
+            settle(0)
 
     def add_rows(self, rows: Sequence[Sequence[object]], lines: Sequence[int]) -> None:
         """A block of typed cells: numbers, text, dates or None."""
-        block = self._next_rows(lines)
+        filled = self._next_rows(lines)
         for j, kept in self.text.items():
             kept += (category(row[j]) for row in rows)
         flat: list[Any] = [cell for row in rows for cell in row]
@@ -78,8 +89,8 @@ class TableBuilder:
         cells = pa.array(["" if flat[k] is None else str(flat[k]) for k in left], pa.string())
         for k in left:
             flat[k] = 0.0
-        block.ravel()[:] = flat
-        self._read_cells(block, np.array(left, int), cells)
+        self._values[filled].ravel()[:] = flat
+        self._read_cells(filled, np.array(left, int), cells)
 
     def reserve(self, rows: int) -> None:
         """Room that is never written costs no memory, so an estimate may be generous."""
@@ -95,15 +106,32 @@ class TableBuilder:
         values = self._values[: len(self.places)]
         return Table(self.source, self.names, values, self.text, self.faults, self.places)
 
-    def _next_rows(self, lines: Sequence[int]) -> Floats:
+    def _next_rows(self, lines: Sequence[int]) -> slice:
         start, end = len(self.places), len(self.places) + len(lines)
         self.reading.admit(self.source, end, self.width, len(lines))
         if end > len(self._values):
             self.reserve(start + end)
         self.places += (f"{self.source!r}, {self.unit} {line}" for line in lines)
-        return self._values[start:end]
+        return slice(start, end)
 
-    def _read_cells(self, block: Floats, positions: Ints, cells: pa.Array) -> None:
+    def _scan(
+        self, rows: slice, mark: str | None, text: str, delimiter: str
+    ) -> tuple[Ints, pa.Array]:
+        from neurogsp.readers.scanning import scan
+
+        is_text = np.zeros(self.width, bool)
+        is_text[list(self.text)] = True
+        mark = QUOTED_DELIMITER if mark == delimiter else mark
+        return scan(text, delimiter, mark, is_text, self._values[rows])
+
+    def _take_text(self, rows: slice, positions: Ints, cells: pa.Array) -> None:
+        for j, kept in self.text.items():
+            column = np.arange(j, self._values[rows].size, self.width, dtype=positions.dtype)
+            kept += map(category, cells.take(np.searchsorted(positions, column)).to_pylist())
+        self._read_cells(rows, positions, cells)
+
+    def _read_cells(self, rows: slice, positions: Ints, cells: pa.Array) -> None:
+        block = self._values[rows]
         block.ravel()[positions], unreadable = self.numbers.read(cells)
         faulty = np.isinf(block)
         faulty.ravel()[positions[unreadable]] = True
@@ -111,10 +139,15 @@ class TableBuilder:
             return
         worded = positions[unreadable][~look_like_numbers(cells.filter(pa.array(unreadable)))]
         words = np.bincount(worded % self.width, minlength=self.width)
-        places = self.places[-len(block) :]
+        places = self.places[rows]
         for j in np.flatnonzero(faulty.any(axis=0)).tolist():
             fault = Fault(places[faulty[:, j].argmax()], int(faulty[:, j].sum()), int(words[j]))
             self.faults[j] = fault.after(self.faults.get(j))
+
+
+def _split(text: str, delimiter: str) -> tuple[Ints, pa.Array]:
+    cells = pc.split_pattern(pa.array([text[:-1]]), delimiter).values
+    return np.arange(len(cells)), cells
 
 
 def _column_name(cell: object) -> str:

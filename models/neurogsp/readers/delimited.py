@@ -12,7 +12,7 @@ import numpy as np
 from charset_normalizer import from_bytes
 
 from neurogsp.errors import InputError, LimitError
-from neurogsp.readers.builder import QUOTED_DELIMITER, TableBuilder
+from neurogsp.readers.builder import QUOTED_DELIMITER, Record, TableBuilder
 from neurogsp.readers.layout import HEADER_SEARCH_ROWS, find_header
 from neurogsp.readers.options import SourceFile
 from neurogsp.readers.table import SPARE_COLUMNS, Reading, Table
@@ -22,8 +22,6 @@ DELIMITERS = "\t;|, "  # in order of preference: a comma or a space may also sta
 BLOCK_CHARACTERS = 1 << 20
 CHARACTERS_A_CELL = 100  # on average, at most: bounds the memory of one line
 
-Record = tuple[int, str]
-
 
 def read_delimited(file: SourceFile, reading: Reading) -> Table:
     encoding = reading.options.encoding or _encoding(file.path)
@@ -32,7 +30,7 @@ def read_delimited(file: SourceFile, reading: Reading) -> Table:
             f"{file.name!r} was read as {encoding}. Set `encoding` if its names look wrong."
         )
     try:
-        with file.path.open(encoding=encoding) as stream:
+        with file.path.open(buffering=1 << 18, encoding=encoding) as stream:
             return _read(_lines(stream, file.name, reading), file, reading)
     except UnicodeError:
         raise InputError(
@@ -53,7 +51,7 @@ def _encoding(path: Path) -> str:
     return match.encoding if match else "utf_8"
 
 
-def _lines(stream: TextIO, source: str, reading: Reading) -> Iterator[tuple[int, str]]:
+def _lines(stream: TextIO, source: str, reading: Reading) -> Iterator[Record]:
     longest = CHARACTERS_A_CELL * (reading.limits.features + SPARE_COLUMNS)
     for number, line in enumerate(iter(partial(stream.readline, longest), ""), start=1):
         if len(line) == longest:
@@ -81,11 +79,8 @@ def _read(lines: Iterator[Record], file: SourceFile, reading: Reading) -> Table:
     if _has_row_names(body, len(names), delimiter):
         names.insert(0, "")
     builder = TableBuilder(source, names, reading, unit="line", points_are_decimal=delimiter != ";")
-    for block in _blocks(_fitted(chain(body, records), builder, delimiter)):
-        numbers, texts = zip(*block, strict=True)
-        if not builder.places:
-            builder.reserve(2 * len(texts) * file.path.stat().st_size // sum(map(len, texts)))
-        builder.add_text(texts, delimiter, numbers)
+    blocks = _blocks(_fitted(chain(body, records), builder, delimiter))
+    builder.add_text(blocks, delimiter, file.path.stat().st_size)
     return builder.finish()
 
 

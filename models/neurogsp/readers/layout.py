@@ -61,10 +61,6 @@ class NumberReader:
     def __post_init__(self) -> None:
         self.groups_thousands = self.decimal is not None
 
-    def regular(self, cells: pa.Array) -> Floats:
-        """Cells that are known to be numbers, with no separator of thousands."""
-        return _floats(pc.replace_substring(cells, ",", ".") if self.decimal == "," else cells)
-
     def read(self, cells: pa.Array) -> tuple[Floats, Bools]:
         """Numbers however they are written, and which cells are neither number nor missing."""
         cells = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
@@ -84,7 +80,9 @@ class NumberReader:
             if grouped.any():
                 valid |= grouped
                 cells = pc.replace_substring_regex(cells, f"[{_OTHER_MARK[mark]} '\u2019]", "")
-        return self.regular(pc.if_else(pa.array(valid), cells, None)), ~(valid | missing)
+        if mark == ",":
+            cells = pc.replace_substring(cells, ",", ".")
+        return floats(pc.if_else(pa.array(valid), cells, None)), ~(valid | missing)
 
     def _learn(self, cells: pa.Array) -> None:
         for start in range(0, len(cells), 4096):
@@ -133,6 +131,6 @@ def _flags(array: pa.Array) -> Bools:
     return np.array(array.to_numpy(zero_copy_only=False), bool)
 
 
-def _floats(cells: pa.Array) -> Floats:
+def floats(cells: pa.Array) -> Floats:
     values: Floats = pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False, writable=True)
     return values

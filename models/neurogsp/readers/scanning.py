@@ -6,30 +6,38 @@ from numpy.typing import NDArray
 
 from neurogsp.arrays import Bools, Floats, Ints
 from neurogsp.compiled import kernel
+from neurogsp.readers.layout import floats
 
 # Integers of this many digits and these powers of ten are exact in a double, so their quotient is
 # rounded once, to the very number that strtod gives.
 EXACT_DIGITS = 15
 POWERS_OF_TEN = np.array([float(10**k) for k in range(EXACT_DIGITS + 1)])
-MINUS, PLUS, ZERO, EXPONENT, LOWER_CASE = ord("-"), ord("+"), ord("0"), ord("e"), 0x20
+MINUS, PLUS, POINT, ZERO, EXPONENT = b"-+.0e"
+LOWER_CASE = 0x20
+LONG, REST = 0, 1
 NOT_IN_UTF8 = 0xFF
 
 
 def scan(
     text: str, separator: str, mark: str | None, is_text: Bools, values: Floats
-) -> tuple[Ints, pa.Array, Bools]:
+) -> tuple[Ints, pa.Array]:
     """Fill the (rows, columns) `values` from cells that each end in `separator`.
 
-    Returns the flat positions of the cells that are left, those cells, and which of them are
-    well-formed numbers that only have too many digits or an exponent.
+    Returns the cells that are no plain numbers or stand in a text column, after their flat
+    positions.
     """
     data = np.frombuffer(text.encode(), np.uint8)
-    left, offsets = np.empty(values.size, np.int32), np.empty(values.size + 1, np.int32)
-    rest, regular = np.empty_like(data), np.empty(values.size, np.bool_)
+    # Cells are set aside in two heaps: numbers with many digits or an exponent, and the rest.
+    positions, offsets = np.empty((2, 2, values.size + 1), np.int32)
+    content = np.empty((2, len(data)), np.uint8)
     point = ord(mark) if mark else NOT_IN_UTF8
-    n = _scan(data, ord(separator), point, is_text, values, left, offsets, rest, regular)
-    cells = pa.Array.from_buffers(pa.string(), n, [None, pa.py_buffer(offsets), pa.py_buffer(rest)])
-    return left[:n], cells, regular[:n]
+    counts = _scan(data, ord(separator), point, is_text, values, positions, offsets, content)
+    long, rest = (
+        pa.Array.from_buffers(pa.string(), n, [None, *map(pa.py_buffer, (offsets[k], content[k]))])
+        for k, n in enumerate(counts.tolist())
+    )
+    values.ravel()[positions[LONG, : len(long)]] = floats(long)
+    return positions[REST, : len(rest)], rest
 
 
 @kernel
@@ -39,22 +47,21 @@ def _scan(
     mark: int,
     is_text: Bools,
     values: Floats,
-    left: Ints,
+    positions: Ints,
     offsets: Ints,
-    rest: NDArray[np.uint8],
-    regular: Bools,
-) -> int:
-    at = n_left = size = offsets[0] = 0
+    content: NDArray[np.uint8],
+) -> Ints:
+    at = offsets[LONG, 0] = offsets[REST, 0] = 0
+    counts = np.zeros(2, np.int64)
     for i in range(values.shape[0]):
         for j in range(values.shape[1]):
             start, sign = at, 1 - 2 * (data[at] == MINUS)
             first = at + (sign < 0)
             at, whole = _digits(data, first, 0)
-            digits, decimals = at - first, 0
-            if data[at] == mark:
-                point = at + 1
-                at, whole = _digits(data, point, whole)
-                decimals = at - point
+            digits, decimals, point = at - first, 0, at
+            if data[point] == mark:
+                at, whole = _digits(data, point + 1, whole)
+                decimals = at - point - 1
             digits += decimals
             if data[at] == separator and 0 < digits <= EXACT_DIGITS and not is_text[j]:
                 values[i, j] = sign * (whole / POWERS_OF_TEN[decimals])
@@ -63,15 +70,22 @@ def _scan(
                     first = at + 1 + (data[at + 1] == MINUS or data[at + 1] == PLUS)
                     at = _digits(data, first, 0)[0]
                     digits *= at > first
-                regular[n_left] = data[at] == separator and digits > 0
-                at = start
+                heap = LONG if data[at] == separator and digits > 0 and not is_text[j] else REST
                 while data[at] != separator:
-                    rest[size] = data[at]
-                    size, at = size + 1, at + 1
-                left[n_left], offsets[n_left + 1] = i * values.shape[1] + j, size
-                n_left += 1
+                    at += 1
+                n = counts[heap]
+                size = offsets[heap, n]
+                for k in range(at - start):
+                    content[heap, np.uint64(size + k)] = data[np.uint64(start + k)]
+                if heap == LONG and data[point] == mark:
+                    content[heap, size + point - start] = POINT
+                positions[heap, n], offsets[heap, n + 1] = (
+                    i * values.shape[1] + j,
+                    size + at - start,
+                )
+                counts[heap] = n + 1
             at += 1
-    return n_left
+    return counts
 
 
 @kernel
