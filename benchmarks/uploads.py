@@ -1,6 +1,6 @@
 """Reading simulated files. An upload is timed at the client, from its first byte on loopback to the
 answer, so it includes parsing, checks, checksums and a synced write; the peer only parses the same
-file from the page cache. Times are medians of three after a first call, except for the largest
+file from the page cache, on all cores. Times are medians of three after a first call, except for the largest
 cohorts and pandas on the wide table, which run once. Memory is the growth of a fresh process's
 peak resident size during the library call (Linux).
 """
@@ -53,16 +53,18 @@ def _against_pandas(api: httpx.Client, folder: Path) -> Iterator[Row]:
     ]:
         path = _table(folder, n, m, form)
         _upload(api, [path])
-        ours = seconds(partial(_upload, api, [path]))
+        read_dataset([path])
         peer = seconds(partial(pd.read_csv, path), 3 if m <= 1000 else 1)
-        yield Row(
-            f"upload of a {path.stat().st_size / MB:.0f} MB CSV, {n:,} x {m:,}, {what}",
-            duration(ours),
-            f"pandas.read_csv {duration(peer)}",
-            f"{ours / peer:.2f}x its time",
-            "at most 1.5x",
-            ours <= 1.5 * peer,
-        )
+        for how, read in (("upload", partial(_upload, api)), ("library", read_dataset)):
+            ours = seconds(partial(read, [path]))
+            yield Row(
+                f"{how}, {path.stat().st_size / MB:.0f} MB CSV, {n:,} x {m:,}, {what}",
+                duration(ours),
+                f"pandas.read_csv {duration(peer)}",
+                f"{ours / peer:.2f}x its time",
+                "at most 1.5x",
+                ours <= 1.5 * peer,
+            )
     small = _table(folder, 122, 369)
     yield Row("upload of a CSV, 122 x 369", duration(seconds(partial(_upload, api, [small]))))
     book = folder / "cohort.xlsx"

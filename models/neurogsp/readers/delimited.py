@@ -19,7 +19,7 @@ from neurogsp.readers.table import SPARE_COLUMNS, Reading, Table
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
 DELIMITERS = "\t;|, "  # in order of preference: a comma or a space may also stand within a cell
-BLOCK_CHARACTERS = 1 << 20
+BLOCK_CHARACTERS = 1 << 22
 CHARACTERS_A_CELL = 100  # on average, at most: bounds the memory of one line
 
 
@@ -89,7 +89,7 @@ def _head(items: Iterator[Record]) -> list[Record]:
     for item in islice(items, HEADER_SEARCH_ROWS):
         head.append(item)
         size += len(item[1])
-        if size > 4 * BLOCK_CHARACTERS and len(head) > 2:
+        if size > BLOCK_CHARACTERS and len(head) > 2:
             break
     return head
 
@@ -173,7 +173,7 @@ def _width(record: str, delimiter: str) -> int:
 
 
 def _blocks(records: Iterable[Record]) -> Iterator[list[Record]]:
-    block, size = [], BLOCK_CHARACTERS * 7 // 8  # a short first block: it is read the slow way
+    block, size = [], BLOCK_CHARACTERS * 31 // 32  # a short first block: it is read the slow way
     for record in records:
         block.append(record)
         size += len(record[1])
