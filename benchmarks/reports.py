@@ -1,9 +1,9 @@
 """Rendering a report from a finished result, in a process that has rendered one before.
 
-The cohorts are simulated: 150 subjects of 147 features, and ten times as many of each. Memory is the
-peak of Python's and NumPy's allocations. No peer writes such a report, so the comparison is of the
-validation report's four pictures alone: against scikit-learn's displays and a pyplot histogram of the
-same predictions, each saved as SVG.
+The cohorts are simulated: 150 subjects of 147 features, and ten times as many of each. Memory is
+the peak of Python's and NumPy's allocations. No peer writes such a report, so the comparison is of
+the validation report's four pictures alone: against scikit-learn's displays and a pyplot histogram
+of the same predictions, each saved as SVG.
 """
 
 import io

@@ -129,4 +129,4 @@ def _roles(description: Description) -> str:
 
 
 def _excluded(title: str, exclusions: Sequence[Exclusion]) -> Table | None:
-    return table(title, ["Name", "Reason"], ([e.name, e.reason] for e in exclusions), shown=25)
+    return table(title, ["Name", "Reason"], ([e.name, e.reason] for e in exclusions), shown=60)

@@ -101,9 +101,11 @@ def about_performance(performance: Performance, recipe: Recipe) -> Iterator[str]
 def all_clear(source: Source) -> str:
     """What to say when no check has raised a doubt."""
     context = source.dataset and source.dataset.cohort.context
-    if context and context.site is None and not context.covariates:
-        return "Nothing that could be checked. Site, age and sex were not given, and may differ."
-    return "Nothing that could be checked from these data."
+    unknown = context and context.site is None and not context.covariates
+    return sentences(
+        "None of the checks raised a doubt.",
+        unknown and "Site, age and sex were not given, so confounding could not be checked.",
+    )
 
 
 def _site_first(names: Iterable[str]) -> list[str]:

@@ -40,7 +40,13 @@ def interval_table(
         names += [name, f"{name} low", f"{name} high"] if span else [name]
     sheet = Table(title, names, [list(_spread_out(row, spans)) for row in rows])
     shown = [[_rounded(cell) for cell in row] for row in rows]
-    return Table(title, header, shown, sentences("In brackets: 95% intervals.", note), sheet=sheet)
+    return Table(
+        title,
+        header,
+        shown,
+        sentences(any(spans) and "In brackets: 95% intervals.", note),
+        sheet=sheet,
+    )
 
 
 def _rounded(cell: Cell | Interval) -> Cell:

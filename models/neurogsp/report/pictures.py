@@ -25,13 +25,13 @@ def roc(result: Performance) -> Picture | None:
         "within a test set, so it can differ from the area drawn."
     )
     numbers = table("ROC", ["Class", "False-positive rate", "Sensitivity"], rows)
-    return Picture("ROC curves", caption, draw.roc(curves), numbers=numbers)
+    return Picture("ROC curves", caption, draw.roc(curves), draw.is_crowded(curves), numbers)
 
 
 def confusion(result: Performance, classes: Sequence[str]) -> Picture | None:
     if not (matrix := result.confusion_matrix):
         return None
-    caption = "Each row adds up to 100%. In brackets, held-out predictions; every repeat counts."
+    caption = "Shares of each diagnosis. In brackets, held-out predictions; every repeat counts."
     header = ["Diagnosis", *(f"Predicted {name}" for name in classes)]
     numbers = table(
         "Confusion", header, ([c, *row] for c, row in zip(classes, matrix, strict=True))
@@ -53,7 +53,9 @@ def reliability(result: Performance) -> Picture | None:
     )
     rows = ((c, b.predicted, b.observed, b.subjects) for c, own in bands.items() for b in own)
     numbers = table("Reliability", ["Class", "Mean posterior", "Observed share", "Subjects"], rows)
-    return Picture("Reliability", caption, draw.reliability(curves), numbers=numbers)
+    return Picture(
+        "Reliability", caption, draw.reliability(curves), draw.is_crowded(curves), numbers
+    )
 
 
 def merge_bands(bands: Sequence[ReliabilityBin]) -> list[ReliabilityBin]:

@@ -58,7 +58,8 @@ def performance_verdict(
 def bound_verdict(
     bound: Bound, permutation: Permutation | None, confounded: Sequence[str], doubts: Sequence[str]
 ) -> Verdict:
-    worst, sure = bound.worst_case, percent(1 - bound.significance)
+    worst, sure = bound.worst_case, f"{100 * (1 - bound.significance):g}%"
+    guaranteed = percent(None if worst is None else math.floor(100 * worst) / 100)
     signal = permutation is not None and permutation.p_value <= LEVEL
     tone: Tone
     if worst is not None and worst > bound.chance:
@@ -72,12 +73,12 @@ def bound_verdict(
     answer = (
         "The bound cannot say. Validate with k-fold for an estimate."
         if worst is None
-        else f"With {sure} confidence, the accuracy on new subjects is at least {percent(worst)}."
+        else f"With {sure} confidence, the accuracy on new subjects is at least {guaranteed}."
     )
     figures = [
         KeyFigure("Training accuracy", percent(bound.resubstitution), "not an estimate of skill"),
         KeyFigure("Penalty", decimal(bound.penalty), f"{bound.method} bound"),
-        KeyFigure("Worst-case accuracy", percent(worst), f"chance is {percent(bound.chance)}"),
+        KeyFigure("Worst-case accuracy", guaranteed, f"chance is {percent(bound.chance)}"),
         *_p_figure(permutation),
     ]
     points = [
@@ -153,7 +154,7 @@ def _against_chance(permutation: Permutation | None, name: str, clear: bool) -> 
     return sentences(
         "Yes." if permutation.p_value <= LEVEL else "Not shown.",
         f"With the diagnoses shuffled{' within each site' if permutation.within_site else ''}, "
-        f"{as_good or 'none'} of {counted(total, 'run')} matched the real held-out "
+        f"{as_good or 'none'} of {counted(total, 'run')} reached the real held-out "
         f"{statistic} ({p_equals(permutation.p_value)}).",
         "That is too few runs to reach p = 0.05." if 1 / (total + 1) > LEVEL else None,
     )

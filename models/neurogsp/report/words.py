@@ -68,7 +68,11 @@ def listed(names: Iterable[str], most: int = 10) -> str:
 
 
 def class_sizes(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{size:,} {name}" for name, size in counts.items())
+    """A class whose name is a number must not run into its count."""
+    return ", ".join(
+        f"{size:,} {name if name[:1].isalpha() else f'of class {name}'}"
+        for name, size in counts.items()
+    )
 
 
 def sentences(*parts: object) -> str:

@@ -105,3 +105,14 @@ def short(name: str, most: int = 24) -> str:
 def text_width(labels: Iterable[str]) -> float:
     """Inches that the longest label needs, roughly."""
     return max(sum(0.073 if c.islower() or c in " .,()" else 0.095 for c in t) for t in labels)
+
+
+def fit_side_by_side(names: Sequence[str], inches: float) -> bool:
+    return text_width(names) * len(names) <= inches
+
+
+def tick_names(names: Sequence[str], inches: float) -> list[str]:
+    """The names, or their numbers from 1 where the names would overlap."""
+    if fit_side_by_side(names, inches):
+        return [short(name, 40) for name in names]
+    return [str(number + 1) for number in range(len(names))]

@@ -22,12 +22,14 @@ from neurogsp.report.figures.canvas import (
     panel,
     panels,
     short,
+    tick_names,
 )
 
 if TYPE_CHECKING:
     from neurogsp.analysis.results import Box, BoxPlot
     from neurogsp.explain.results import FeatureEffects
 
+BOX_PLOT_WIDTH = 2.0
 MOST_POINTS = 400
 """Subjects drawn for each feature. More would only hide each other and swell the file."""
 
@@ -37,11 +39,11 @@ def box_plots(plots: Sequence["BoxPlot"]) -> Figure:
     figure, grid = panels(len(plots), 3, 2.0)
     for axes, plot in zip(grid, plots, strict=True):
         _boxes(axes, list(plot.boxes.values()))
-        names = [short(name, max(4, 28 // len(plot.boxes))) for name in plot.boxes]
+        names = tick_names(list(plot.boxes), BOX_PLOT_WIDTH)
         axes.set_xticks(range(len(names)), names)
         axes.set_title(short(plot.feature, 36))
         axes.yaxis.set_major_locator(MaxNLocator(3))
-        axes.yaxis.set_major_formatter("{x:.4g}")
+        axes.yaxis.set_major_formatter("{x:,.6g}")
     return figure
 
 
@@ -80,6 +82,8 @@ def shap_summary(effects: Sequence["FeatureEffects"], target: str) -> Figure:
         -0.3, 0.3, shap.shape
     )
     axes.axvline(0, **CHANCE)
+    axes.grid(axis="y", color="#e6e9ed")
+    axes.set_axisbelow(True)
     points = _scatter(axes, shap.ravel(), rows.ravel(), ranks.ravel())
     axes.set_xlabel(f"SHAP value: change in the posterior of {short(target)}")
     box = axes.get_position()
@@ -103,7 +107,7 @@ def shap_dependence(effects: Sequence["FeatureEffects"], target: str, count: int
         axes.set_title(f"colour: {short(partner, 30)}", color=GREY, fontsize=8)
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(MaxNLocator(3))
-            axis.set_major_formatter("{x:.4g}")
+            axis.set_major_formatter("{x:,.6g}")
     return figure
 
 

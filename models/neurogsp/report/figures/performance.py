@@ -1,7 +1,7 @@
 """Pictures of how well a model predicts."""
 
-from collections.abc import Container, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Container, Mapping, Sequence, Sized
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
@@ -12,19 +12,23 @@ from matplotlib.ticker import MaxNLocator
 from neurogsp.report.figures.canvas import (
     BLUE,
     CHANCE,
+    HALF,
     MARKERS,
     RED,
     WIDE,
     add_legend,
     drawing,
+    fit_side_by_side,
     named_rows,
     panel,
     series_style,
     short,
     text_width,
+    tick_names,
 )
 
 Numbers = Sequence[float]
+MOST_IN_LEGEND = 4
 
 
 class Span(NamedTuple):
@@ -37,20 +41,20 @@ class Span(NamedTuple):
 
 @drawing
 def roc(curves: Mapping[str, tuple[Numbers, Numbers]]) -> Figure:
-    figure, axes = _unit_square("False-positive rate (1 \u2212 specificity)", "Sensitivity")
+    figure, axes = _unit_square(curves, "False-positive rate (1 \u2212 specificity)", "Sensitivity")
     lines = [axes.plot(*xy, **series_style(i))[0] for i, xy in enumerate(curves.values())]
-    add_legend(axes, lines, curves, loc="lower right")
+    add_legend(axes, lines, curves, **_legend_place(curves, "lower right"))
     return figure
 
 
 @drawing
 def reliability(curves: Mapping[str, tuple[Numbers, Numbers]]) -> Figure:
-    figure, axes = _unit_square("Posterior given", "Share who had the diagnosis")
+    figure, axes = _unit_square(curves, "Posterior given", "Share who had the diagnosis")
     lines = [
         axes.plot(*xy, marker=MARKERS[i % len(MARKERS)], ms=5, lw=1.2, **series_style(i))[0]
         for i, xy in enumerate(curves.values())
     ]
-    add_legend(axes, lines, curves, loc="upper left")
+    add_legend(axes, lines, curves, **_legend_place(curves, "upper left"))
     return figure
 
 
@@ -59,7 +63,10 @@ def confusion(matrix: Sequence[Numbers], classes: Sequence[str]) -> Figure:
     counts = np.asarray(matrix, dtype=float)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-12)
     size = len(classes)
-    labels = [short(name, 14) for name in classes]
+    labels = [short(name, 18) for name in classes]
+    room = HALF - 0.6 - text_width(labels)
+    if not fit_side_by_side(classes, room):
+        labels = [f"{label} ({number})" for number, label in enumerate(labels, 1)]
     figure, axes = panel(left=0.45 + text_width(labels))
     axes.pcolormesh(shares, cmap=colormaps["Blues"], vmin=0, vmax=1, edgecolors="white")
     for (row, column), share in np.ndenumerate(shares):
@@ -69,12 +76,12 @@ def confusion(matrix: Sequence[Numbers], classes: Sequence[str]) -> Figure:
             row + 0.5,
             f"{share:.0%}\n({count})" if size <= 6 else f"{share:.0%}",
             color="white" if share > 0.55 else "black",
-            fontsize=10 if size <= 4 else 7,
+            fontsize=10 if size <= 4 else 7 if size <= 7 else 6,
             ha="center",
             va="center",
         )
     centres = np.arange(size) + 0.5
-    axes.set_xticks(centres, [short(name, max(4, 36 // size)) for name in classes])
+    axes.set_xticks(centres, tick_names(classes, room))
     axes.set_yticks(centres, labels)
     axes.set(xlabel="Predicted", ylabel="Diagnosis", ylim=(size, 0))
     axes.tick_params(length=0)
@@ -160,8 +167,19 @@ def shares(rows: Sequence[tuple[str, float]], measure: str, chance: float | None
     return figure
 
 
-def _unit_square(x_name: str, y_name: str) -> tuple[Figure, Axes]:
-    figure, axes = panel()
+def is_crowded(curves: Sized) -> bool:
+    """Whether the legend needs a place beside the plot, which makes the picture wide."""
+    return len(curves) > MOST_IN_LEGEND
+
+
+def _legend_place(curves: Sized, corner: str) -> dict[str, Any]:
+    return (
+        {"loc": "upper left", "bbox_to_anchor": (1, 1)} if is_crowded(curves) else {"loc": corner}
+    )
+
+
+def _unit_square(curves: Sized, x_name: str, y_name: str) -> tuple[Figure, Axes]:
+    figure, axes = panel(WIDE, right=WIDE - HALF) if is_crowded(curves) else panel()
     axes.plot([0, 1], [0, 1], **CHANCE)
     ticks, limits = [0, 0.25, 0.5, 0.75, 1], (-0.02, 1.02)
     axes.set(xlabel=x_name, ylabel=y_name, xticks=ticks, yticks=ticks, xlim=limits, ylim=limits)

@@ -150,7 +150,11 @@ def _sweep(sweep: SweepResult) -> Iterator[Block | None]:
         rows.append([point.recipe, setting, accuracy, bound.resubstitution, bound.worst_case])
     name = SETTINGS[sweep.over]
     if series:
-        caption = "Bands are 95% intervals. The dotted line is chance."
+        caption = sentences(
+            any(not bound for _, bound in series) and "Bands are 95% intervals.",
+            f"Worst cases are by the {sweep.points[0].bound.method} bound.",
+            "The dotted line is chance.",
+        )
         svg = draw.sweep(series, name, "Accuracy", sweep.points[0].bound.chance)
         yield Picture(f"Accuracy by {name.lower()}", caption, svg, wide=True)
     unbounded = [p.bound.reason for p in sweep.points if p.bound.worst_case is None]

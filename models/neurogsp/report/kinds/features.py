@@ -17,6 +17,7 @@ from neurogsp.report.document import (
     table,
 )
 from neurogsp.report.figures import features as draw
+from neurogsp.report.figures.canvas import fit_side_by_side
 from neurogsp.report.maps import maps_section
 from neurogsp.report.methods import methods_section
 from neurogsp.report.source import Source
@@ -41,6 +42,9 @@ def build(result: FeatureAnalysis, source: Source) -> Report:
             "Median, quartiles, and whiskers to the last value within 1.5 interquartile ranges. "
             "Picked for being the strongest, these differences will be smaller in a new cohort."
         )
+        if not fit_side_by_side(result.classes, draw.BOX_PLOT_WIDTH):
+            key = listed(f"{i} is {name}" for i, name in enumerate(result.classes, 1))
+            caption += f" Class {key}."
         boxes = Picture("The strongest features", caption, draw.box_plots(result.box_plots), True)
     sections = [
         Section("Features", [boxes, _features(result), sentences(*result.notes)]),
@@ -136,7 +140,7 @@ def _row(feature: FeatureStatistics) -> list[Cell]:
     return [
         feature.name,
         TESTS[feature.test] if feature.test else "not testable",
-        f"{EFFECTS[measure]} = {size:.2f}" if measure and size is not None else None,
+        f"{EFFECTS[measure]}\u00a0=\u00a0{size:.2f}" if measure and size is not None else None,
         *map(p_value, (feature.p_value, feature.p_fdr, feature.p_max_statistic)),
         feature.sam_accuracy,
         p_value(feature.sam_p_max_statistic),

@@ -1,6 +1,7 @@
 """From files to a finished job and its report."""
 
 import os
+import signal
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -26,8 +27,11 @@ def connect() -> Client:
 def temporary_server() -> Iterator[Client]:
     from neurogsp_service.local_server import LocalServer
 
-    # No prediction competes with these workers, so they need not yield.
     with ExitStack() as stack:
+        # Like Ctrl-C, a kill or a closed terminal must stop the server and remove the upload.
+        for number in (s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP")):
+            stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+        # No prediction competes with these workers, so they need not yield.
         with terminal.progress_bar("Starting a server"):
             server = stack.enter_context(LocalServer({"NEUROGSP_WORKER_NICE": "0"}))
         yield stack.enter_context(Client(server.url, server.key))

@@ -4,7 +4,7 @@ import json
 import webbrowser
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Protocol
 
@@ -76,8 +76,8 @@ def job_bar(kind: str) -> Iterator[Callable[[Job], None]]:
     def detail(job: Job) -> str:
         if job.status == "queued":
             return "waiting for a worker"
-        left = f", about {job.seconds_left:.0f} s left" if job.seconds_left else ""
-        return f"{job.stage or ''}{left}"
+        left = timedelta(seconds=round(job.seconds_left or 0))
+        return f"{job.stage or ''}{f', about {left} left' if left else ''}"
 
     with progress_bar(kind.replace("-", " ").capitalize()) as advance:
         yield lambda job: advance(job.progress, detail(job))
