@@ -4,6 +4,7 @@ from typing import Annotated, TypeAlias
 
 from fastapi import Depends, Path, Query, Request
 
+from neurogsp.errors import InputError, quoted
 from neurogsp_service.call import CALL, Call
 from neurogsp_service.examples import MODEL
 from neurogsp_service.predictions.catalog import Served
@@ -37,6 +38,16 @@ async def served_model(
     return served
 
 
+async def served_directly(request: Request) -> Served:
+    """`served_model` for a `DirectRoute`. A misspelt `version` must not mean production."""
+    version = PRODUCTION
+    if request.scope["query_string"]:
+        if unknown := [key for key in request.query_params if key != "version"]:
+            raise InputError(f"The query takes only `version`, not {quoted(unknown)}.")
+        version = request.query_params.get("version", version)
+    named = request.scope["path_params"]
+    return await served_model(request, named["name"], named.get("version", version))
+
+
 ServicesDep: TypeAlias = Annotated[Services, Depends(services_of)]
 CallDep: TypeAlias = Annotated[Call, Depends(call_of)]
-ServedDep: TypeAlias = Annotated[Served, Depends(served_model)]

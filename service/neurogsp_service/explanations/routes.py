@@ -1,10 +1,10 @@
 from fastapi import APIRouter, Depends, Request, Response
 
-from neurogsp.errors import InputError, LimitError, quoted
+from neurogsp.errors import InputError, LimitError
 from neurogsp.explain.options import DEFAULT_TOP, ExplainOptions
 from neurogsp_service.access.callers import Scope
 from neurogsp_service.datasets.uploads import with_upload
-from neurogsp_service.dependencies import SERVICES, served_model
+from neurogsp_service.dependencies import SERVICES, served_directly, served_model
 from neurogsp_service.documentation import BINARY, json_body
 from neurogsp_service.examples import SUBJECTS
 from neurogsp_service.explanations import answers
@@ -18,7 +18,6 @@ from neurogsp_service.operations import DirectRoute, guard
 from neurogsp_service.predictions.catalog import Served
 from neurogsp_service.predictions.inputs import read_request
 from neurogsp_service.services import Services
-from neurogsp_worker.registry.models import PRODUCTION
 
 router = APIRouter(tags=["predictions"], route_class=DirectRoute)
 
@@ -47,10 +46,7 @@ async def explain(request: Request) -> Response:
     Send JSON or a file. For a model of images, `Accept: application/zip` adds NIfTI maps.
     """
     services: Services = request.scope[SERVICES]
-    name, query = request.path_params["name"], request.query_params
-    served = await served_model(request, name, query.get("version", PRODUCTION))
-    if unknown := [key for key in query if key != "version"]:
-        raise InputError(f"The query takes only `version`. Put {quoted(unknown)} in the body.")
+    served = await served_directly(request)
     subjects, options = await read_request(request, services, served, ExplainOptions)
     maps = ZIP in request.headers.get("accept", "")
     _check(served, len(subjects.X), options, maps)
