@@ -72,7 +72,9 @@ class Gateway:
                 allowed.append(operation.method)
         if allowed:
             methods = ", ".join(allowed)
-            raise HTTPException(405, f"This address takes {methods}.", {"Allow": methods})
+            raise HTTPException(
+                405, f"This address takes {methods}. /docs lists every call.", {"Allow": methods}
+            )
         raise HTTPException(404, "There is nothing at this address. /docs lists every call.")
 
     async def _admit(self, operation: Operation, call: Call, authorization: bytes) -> None:

@@ -3,7 +3,7 @@
 import errno
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
 
@@ -105,14 +105,15 @@ def _field_errors(error: Exception) -> list[FieldError]:
         return []
     if isinstance(error, ValidationError) and error.title in _names_of(Record):
         return []  # A result that does not fit its type is our fault, not the caller's.
-    return [_field_error(found) for found in error.errors()[:MOST_FIELD_ERRORS]]
+    body = getattr(error, "body", None)
+    return [_field_error(found, body) for found in error.errors()[:MOST_FIELD_ERRORS]]
 
 
 def _names_of(base: type) -> set[str]:
     return {base.__name__}.union(*map(_names_of, base.__subclasses__()))
 
 
-def _field_error(found: Mapping[str, Any]) -> FieldError:
+def _field_error(found: Mapping[str, Any], body: object) -> FieldError:
     place, message = found["loc"], found["msg"].removeprefix("Value error, ")
     if found["type"] == "json_invalid":
         place, message = place[:1], f"This is not valid JSON: {found['ctx']['error']}"
@@ -121,14 +122,21 @@ def _field_error(found: Mapping[str, Any]) -> FieldError:
     elif isinstance(found.get("input"), bytes):
         message = "Send JSON, with the header Content-Type: application/json"
     if len(place) > 1 and place[0] in ("body", "query", "path", "header"):
-        place = place[1:]
-    return FieldError.model_construct(field=_dotted(place) or "body", message=message)
+        if place[0] == "body" and isinstance(body, dict):
+            place = [*_present(place[1:], body), *place[-1:] * (found["type"] == "missing")]
+        else:
+            place = place[1:]
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step[:80]}" for step in place)
+    return FieldError.model_construct(field="".join(steps).lstrip(".") or "body", message=message)
 
 
-def _dotted(place: Sequence[str | int]) -> str:
-    # Pydantic puts the members of unions in the path; "function-after[...]" tells users nothing.
-    steps = (f"[{p}]" if isinstance(p, int) else f".{p[:80]}" for p in place if "[" not in str(p))
-    return "".join(steps).removeprefix(".")
+def _present(place: Sequence[Any], value: Any) -> Iterator[str | int]:
+    """The steps that lead through the body. Pydantic's path names the members of unions too."""
+    for step in place:
+        keys = range(len(value)) if isinstance(value, list) else value
+        if isinstance(value, dict | list) and step in keys:
+            value = value[step]
+            yield step
 
 
 def _listed(fields: Sequence[FieldError]) -> str:

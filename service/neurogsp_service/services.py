@@ -22,6 +22,12 @@ CHORE_INTERVAL_S = 0.4
 """A revoked key stops working, and an audit record reaches the disk, within a second."""
 WARM_UP_AFTER_S = 0.5
 """Being ready comes first."""
+POOL_MODULES = (
+    "neurogsp_service.datasets.storing",
+    "neurogsp.readers.assemble",
+    "neurogsp.readers.scanning",
+    "neurogsp_service.explanations.answers",
+)
 
 logger = logging.getLogger(__name__)
 
@@ -69,7 +75,7 @@ class Services:
             self.jobs.close()
 
     def _warm_up(self) -> None:
-        self.pool.warm_up("neurogsp_service.datasets.storing", "neurogsp.readers.assemble")
+        self.pool.warm_up(*POOL_MODULES)
         load_kernels()
 
 

@@ -108,7 +108,11 @@ def test_a_bad_submission_queues_nothing(api, simulated):
         ({"dataset": "absent"}, 404, "'absent'"),
         ({"classes": ["HC", "XX"]}, 422, "'XX'"),
         ({"recipe": "fastest"}, 422, "'auto'"),
-        ({"recipe": {"select": {"method": "t-score", "k": 0}}}, 422, "greater than"),
+        (
+            {"recipe": {"select": {"method": "t-score", "k": 0}}},
+            422,
+            "recipe.select.k: Input should be greater",
+        ),
         ({"sead": 1}, 422, "sead"),
     ):
         body = {"dataset": simulated, "name": "never"} | request

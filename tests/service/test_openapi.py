@@ -9,7 +9,7 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
 from neurogsp_service.app import create_app
-from neurogsp_service.examples import PASTE_DATASET
+from neurogsp_service.examples import PASTE_DATASET, PASTE_SECOND_DATASET
 from neurogsp_service.operations import operations_of
 from tests.support.server import finished, ok
 
@@ -56,8 +56,7 @@ def first_example(described):
 @pytest.fixture(scope="module")
 def walked(api):
     """Sends every example as it stands, pasting where it says so. Gives what was pasted."""
-    pasted = {"file": "result.json"}
-    answers = []
+    pasted, datasets, answers = {}, [], []
     for method, path, operation in OPERATIONS:
         if method == "DELETE" or path.endswith(("/rollback", "/{file}")):
             continue
@@ -65,11 +64,14 @@ def walked(api):
         url = path.format(**{p["name"]: first_example(p) or pasted[p["name"]] for p in parameters})
         content = operation.get("requestBody", {}).get("content", {}).get("application/json")
         for example in content["examples"].values() if content else [{"value": None}]:
-            text = json.dumps(example["value"]).replace(PASTE_DATASET, pasted.get("dataset_id", ""))
+            text = json.dumps(example["value"])
+            for hint, dataset in zip((PASTE_DATASET, PASTE_SECOND_DATASET), datasets, strict=False):
+                text = text.replace(hint, dataset)
             response = api.request(method, url, json=json.loads(text))
             answers.append((method, path, response))
             if response.status_code == 201:
-                pasted["dataset_id"] = response.json()["id"]
+                datasets.append(response.json()["id"])
+                pasted["dataset_id"] = datasets[0]
             if response.status_code == 202:
                 job = finished(api, response.json())
                 assert job["status"] == "succeeded", job

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Path, Request, Response
 from neurogsp.errors import InputError, quoted
 from neurogsp_service.access.callers import Scope
 from neurogsp_service.call import CALL
-from neurogsp_service.dependencies import SERVICES, ModelName, ServicesDep, served_model
+from neurogsp_service.dependencies import SERVICES, ModelName, ServicesDep, served_directly
 from neurogsp_service.documentation import BINARY, json_body
 from neurogsp_service.inference.request import Inference, read_inference
 from neurogsp_service.inference.response import JSON_LENGTH, OUTPUTS, respond
@@ -25,7 +25,6 @@ from neurogsp_service.predictions.catalog import Served
 from neurogsp_service.predictions.inputs import parse_body
 from neurogsp_service.predictions.schemas import PredictOptions
 from neurogsp_service.predictions.scoring import score
-from neurogsp_worker.registry.models import PRODUCTION
 
 router = APIRouter(tags=["Open Inference Protocol"])
 
@@ -48,7 +47,7 @@ async def inference_server() -> InferenceServer:
 
 async def inference_model(request: Request, services: ServicesDep) -> InferenceModel:
     """The tensors that a model needs, and those that it gives."""
-    served = await _served(request)
+    served = await served_directly(request)
     model, covariates = served.model, served.schema.covariates
     inputs = [TensorMetadata(name="features", datatype="FP64", shape=[-1, len(model.features)])]
     for name in ["site"] * model.needs_site + [*model.needs_covariates]:
@@ -70,23 +69,18 @@ async def inference_model(request: Request, services: ServicesDep) -> InferenceM
 
 async def inference_model_ready(request: Request) -> ModelReady:
     """Whether the model loads and can be served."""
-    return ModelReady(name=(await _served(request)).name)
+    return ModelReady(name=(await served_directly(request)).name)
 
 
 async def infer(request: Request) -> Response:
     """Posteriors for a (subjects, features) tensor, sent as JSON or as binary data."""
     services, call = request.scope[SERVICES], request.scope[CALL]
-    served = await _served(request)
+    served = await served_directly(request)
     parse = partial(read_inference, request.headers.get(JSON_LENGTH))
     inference = await parse_body(request, services, served, parse)
     call.subjects = inference.subjects.ids
     render = partial(respond, inference.request, call.request_id)
     return await score(services, served, inference.subjects, _options(inference, served), render)
-
-
-async def _served(request: Request) -> Served:
-    named = request.scope["path_params"]
-    return await served_model(request, named["name"], named.get("version", PRODUCTION))
 
 
 def _options(inference: Inference, served: Served) -> PredictOptions:

@@ -9,7 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from neurogsp_service.access.callers import Scope
 from neurogsp_service.dependencies import CallDep, JobId, ServicesDep
-from neurogsp_service.examples import MODEL, PASTE_DATASET
+from neurogsp_service.examples import MODEL, PASTE_DATASET, PASTE_SECOND_DATASET
 from neurogsp_service.jobs.schemas import JOB_OF_KIND, Job
 from neurogsp_service.operations import guard
 from neurogsp_service.paging import Page, PageQuery
@@ -47,6 +47,8 @@ def _add_submission(kind: Kind[Any, Any]) -> None:
         return _answer(services.jobs, job, 202, {"Location": f"/v1/jobs/{job.id}"})
 
     example = {name: v for name, v in EXAMPLE_FIELDS.items() if name in kind.Request.model_fields}
+    if "model" in example:  # A stored model is not scored on the subjects that it learnt from.
+        example["dataset"] = PASTE_SECOND_DATASET
     body = Body(openapi_examples={"The simulated cohort": {"value": example}})
     submit.__annotations__["request"] = Annotated[kind.Request, body]
     router.add_api_route(

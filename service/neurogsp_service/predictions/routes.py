@@ -4,11 +4,10 @@ from typing import Any
 
 from fastapi import APIRouter, Depends, Request, Response
 
-from neurogsp.errors import InputError, quoted
 from neurogsp_service.access.callers import Scope
 from neurogsp_service.call import CALL
 from neurogsp_service.datasets.uploads import with_upload
-from neurogsp_service.dependencies import SERVICES, served_model
+from neurogsp_service.dependencies import SERVICES, served_directly, served_model
 from neurogsp_service.documentation import json_body
 from neurogsp_service.examples import CLASS_MEANS, SUBJECTS
 from neurogsp_service.operations import DirectRoute, guard
@@ -19,7 +18,6 @@ from neurogsp_service.predictions.inputs import read_request
 from neurogsp_service.predictions.schemas import PredictAnswer, PredictOptions, PredictRequest
 from neurogsp_service.predictions.scoring import score
 from neurogsp_service.services import Services
-from neurogsp_worker.registry.models import PRODUCTION
 
 router = APIRouter(tags=["predictions"], route_class=DirectRoute)
 
@@ -57,15 +55,10 @@ async def predict(request: Request) -> Response:
     Send JSON or a file. `Accept` chooses the answer: JSON, CSV or FHIR R4.
     """
     services: Services = request.scope[SERVICES]
-    query = request.query_params if request.scope["query_string"] else {}
-    name = request.scope["path_params"]["name"]
-    served = await served_model(request, name, query.get("version", PRODUCTION))
-    if unknown := [key for key in query if key != "version"]:
-        raise InputError(f"The query takes only `version`, not {quoted(unknown)}.")
+    served = await served_directly(request)
     subjects, options = await read_request(request, services, served, PredictOptions)
-    media_type, render = _format(
-        request.scope[CALL].headers.get(b"accept", b"").decode("latin-1"), services, name
-    )
+    accept = request.scope[CALL].headers.get(b"accept", b"").decode("latin-1")
+    media_type, render = _format(accept, services, served.name)
     return Response(await score(services, served, subjects, options, render), media_type=media_type)
 
 

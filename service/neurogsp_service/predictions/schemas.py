@@ -1,6 +1,16 @@
 from typing import Annotated, Any, Generic, NotRequired, TypeAlias
 
-from pydantic import ConfigDict, Field, StrictFloat, StrictInt, StrictStr, with_config
+from pydantic import (
+    ConfigDict,
+    Field,
+    StrictFloat,
+    StrictInt,
+    StrictStr,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    with_config,
+)
 from typing_extensions import TypedDict, TypeVar
 
 from neurogsp.spec import Record, Spec
@@ -11,6 +21,18 @@ LONGEST_ID = 500
 Code: TypeAlias = Annotated[str, Field(max_length=LONGEST_ID, coerce_numbers_to_str=True)]
 
 
+def _one_message(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    try:
+        return validate(value)
+    except ValidationError:
+        raise ValueError("A covariate is a number, a text or null") from None
+
+
+Covariate: TypeAlias = Annotated[
+    StrictStr | StrictInt | StrictFloat | None, WrapValidator(_one_message)
+]
+
+
 @with_config(ConfigDict(extra="forbid", use_attribute_docstrings=True))
 class SubjectFields(TypedDict, Generic[Features]):
     id: NotRequired[Code | None]
@@ -19,7 +41,7 @@ class SubjectFields(TypedDict, Generic[Features]):
     """By name, or as a list in the model's order. Null is a missing value."""
     site: NotRequired[Code | None]
     """Required if the model's recipe adjusts for site."""
-    covariates: NotRequired[dict[str, StrictStr | StrictInt | StrictFloat | None] | None]
+    covariates: NotRequired[dict[str, Covariate] | None]
     """Those that the model's recipe adjusts for are required."""
 
 
