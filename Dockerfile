@@ -3,16 +3,18 @@ ARG BASE_IMAGE=python:3.11-slim-bookworm
 
 FROM ${BASE_IMAGE} AS build
 ENV UV_PROJECT_ENVIRONMENT=/opt/neurogsp UV_PYTHON_DOWNLOADS=never UV_COMPILE_BYTECODE=1 \
-    UV_NO_CACHE=1 UV_NATIVE_TLS=1
+    UV_NO_CACHE=1
 RUN python3 -m venv /opt/uv && /opt/uv/bin/pip install --no-cache-dir uv==0.14.0
+# The system's certificates, so that a base image can trust a hospital's proxy.
+ENV SYNC="/opt/uv/bin/uv sync --frozen --no-dev --extra ica --python python3 --tls-ca-store system"
 WORKDIR /source
 COPY pyproject.toml uv.lock ./
-RUN /opt/uv/bin/uv sync --frozen --no-dev --extra ica --python python3 --no-install-project
+RUN $SYNC --no-install-project
 COPY README.md ./
 COPY models models
 COPY worker worker
 COPY service service
-RUN /opt/uv/bin/uv sync --frozen --no-dev --extra ica --python python3 --no-editable
+RUN $SYNC --no-editable
 
 FROM ${BASE_IMAGE}
 RUN useradd --uid 10001 --create-home neurogsp \

@@ -103,7 +103,7 @@ class Database:
                 raise
             cause = getattr(error, "orig", error)
             if not self._is_failing:
-                # The driver's first line tells a wrong password from a wrong host, and quotes no row.
+                # The first line tells a wrong password from a wrong host, and quotes no row.
                 logger.warning("The database failed", extra={"cause": str(cause).split("\n")[0]})
             self._is_failing = True
             raise _explain(cause) from error
