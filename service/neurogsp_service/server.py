@@ -38,7 +38,12 @@ def serve(settings: Settings, listener: socket.socket) -> None:
         ssl_ca_certs=settings.tls_client_ca,
         ssl_cert_reqs=ssl.CERT_REQUIRED if settings.tls_client_ca else ssl.CERT_NONE,
     )
-    config.load()
+    try:
+        config.load()
+    except ssl.SSLError as error:
+        raise click.ClickException(
+            f"The TLS files cannot be used ({error}). Give a PEM certificate and its private key."
+        ) from error
     if settings.api_key is None and settings.oidc_issuer is None:
         _show_first_key(services)
     with services.running():

@@ -59,7 +59,7 @@ def _subjects(arrays: dict[str, NDArray[Any]], reader: SubjectReader, limits: Li
             f"this request has {quoted(arrays) or 'none'}."
         )
     values = np.atleast_2d(arrays.pop(others[0]))
-    limits.check_shape(*values.shape, "The request")
+    limits.check_shape(len(values), values.shape[1], "The request")
     names = arrays.pop("feature_names", None)
     columns = None if names is None else _column("feature_names", names, values.shape[1])
     given = {name: _column(name, array, len(values)) for name, array in arrays.items()}
@@ -74,7 +74,9 @@ def _matrix(
 ) -> Floats:
     columns = None if names is None else reader.columns(_texts("feature_names", names))
     if values.dtype.kind in "fiu":
-        return np.require(values if columns is None else values[:, columns], np.float64, "CAW")
+        return np.require(
+            values if columns is None else values[:, columns], np.float64, ["C", "A", "W"]
+        )
     rows = [reader.row(v, subject_name(ids[i], i), columns) for i, v in enumerate(values.tolist())]
     return np.array(rows).reshape(len(values), len(reader.features))
 
@@ -82,7 +84,7 @@ def _matrix(
 def _column(name: str, array: NDArray[Any], length: int) -> list[Any]:
     if array.size != length:
         raise InputError(f"The input {name!r} has {array.size} values where {length} are needed.")
-    return array.ravel().tolist()
+    return list(array.ravel().tolist())
 
 
 def _texts(name: str, values: list[Any]) -> list[Any]:

@@ -10,12 +10,11 @@ from neurogsp_worker.ledger.records import JobRecord
 
 
 def _job_of(kind: Kind[Any, Any]) -> type[JobRecord]:
-    return create_model(
-        f"{kind.name.title().replace('-', '')}Job",
-        __base__=JobRecord,
-        kind=(Literal[kind.name], ...),
-        result=(kind.Result | None, Field(description="Null until the job has succeeded.")),
-    )
+    fields: dict[str, Any] = {
+        "kind": Literal[kind.name],
+        "result": (kind.Result | None, Field(description="Null until the job has succeeded.")),
+    }
+    return create_model(f"{kind.name.title().replace('-', '')}Job", __base__=JobRecord, **fields)
 
 
 JOB_OF_KIND = {name: _job_of(kind) for name, kind in KINDS.items()}

@@ -28,7 +28,7 @@ class Answer:
 
     @property
     def n_flagged(self) -> int:
-        return self.predictions.out_of_distribution.tolist().count(True)
+        return int(self.predictions.out_of_distribution.tolist().count(True))
 
     def rows(self) -> list[dict[str, Any]]:
         """A `schemas.Prediction` for each subject, as plain values."""
