@@ -15,7 +15,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from benchmarks.harness import Row
-from benchmarks.validation_cohorts import gsp_recipe
+from benchmarks.validation_cohorts import gsp_recipe, with_sites
 from neurogsp.cohort import Context
 from neurogsp.pipeline import Fold
 from neurogsp.recipe import resolve
@@ -33,6 +33,8 @@ def covered(
     recipe: RecipeLike, scheme: dict[str, Any], counts: dict[str, int], effect: float, seed: int
 ) -> list[bool]:
     cohort = replace(simulate_cohort(counts, FEATURES, effect, seed), context=Context())
+    if scheme["method"] == "leave-site-out":
+        cohort = with_sites(cohort, 4)
     metrics = validate(cohort, recipe, scheme=scheme, permutations=0, seed=seed).metrics
     many = {name: count * NEW_SUBJECTS // len(cohort.y) for name, count in counts.items()}
     new = simulate_cohort(many, FEATURES, effect, seed + 10**6)
@@ -52,6 +54,8 @@ def run() -> Iterator[Row]:
         ("uncalibrated GSP, 10 folds", gsp, k_fold, SMALL),
         ("uncalibrated GSP, 5 folds 4 times", gsp, k_fold | {"folds": 5, "repeats": 4}, LARGE),
         ("uncalibrated GSP, 40 hold-outs", gsp, {"method": "holdout", "repeats": 40}, SMALL),
+        ("uncalibrated GSP, 2 folds", gsp, k_fold | {"folds": 2}, SMALL),
+        ("uncalibrated GSP, 4 alike sites left out", gsp, {"method": "leave-site-out"}, SMALL),
     ]
     for name, recipe, scheme, counts in cases:
         for effect in EFFECTS:

@@ -115,7 +115,9 @@ def _differences(trials: Mapping[str, Trial]) -> list[Difference]:
             first=first,
             second=second,
             metrics={
-                metric: intervals.difference(own, draws[second][metric], intervals.CROSS_VALIDATED)
+                metric: intervals.difference(
+                    own, draws[second][metric], trials[first].held_out.inflation
+                )
                 for metric, own in draws[first].items()
             },
         )

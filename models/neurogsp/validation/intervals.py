@@ -12,9 +12,17 @@ from neurogsp.validation.results import Estimate, Interval
 
 RESAMPLES = 500
 Z = 1.959964
-CROSS_VALIDATED = 2.0
-"""Variance factor. Each subject also trained the other folds' models, and a bootstrap of fixed
-predictions cannot see that."""
+_TEN_FOLD_SHARE = 0.9
+
+
+def cross_validated(training_share: float = _TEN_FOLD_SHARE) -> float:
+    """The factor on the bootstrap's variance, for models trained on a share of the cohort.
+
+    Each subject also trained the other folds' models, which a bootstrap of fixed predictions
+    cannot see: that doubles the variance. Models of a smaller share stray further from the model
+    of the whole cohort; that part of the factor was set by the coverage in simulations.
+    """
+    return 2 * max(1.0, _TEN_FOLD_SHARE / training_share) ** 2
 
 
 def resampling_weights(n_units: int, seed: int) -> Floats:

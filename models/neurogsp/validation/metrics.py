@@ -15,6 +15,8 @@ from neurogsp.validation.concordance import resampled_pairs
 from neurogsp.validation.results import METRIC_NAMES, Estimate, MetricName, Metrics
 from neurogsp.validation.splits import group_codes
 
+_AS_TEN_FOLDS = intervals.cross_validated()
+
 
 @dataclass(frozen=True)
 class HeldOut:
@@ -28,7 +30,7 @@ class HeldOut:
     """What is resampled: the subject, or its group."""
     classes: tuple[str, ...]
     seed: int = 0
-    inflation: float = intervals.CROSS_VALIDATED
+    inflation: float = _AS_TEN_FOLDS
 
     def take(self, kept: Bools) -> Self:
         return replace(
@@ -124,4 +126,5 @@ def summarize(
 ) -> Metrics:
     """Metrics of one cross-validation, from each row's out-of-fold posteriors (n, C)."""
     units = group_codes(groups, len(y))
-    return HeldOut(y, posteriors, fold_of_row, units, tuple(classes), seed).metrics()
+    inflation = intervals.cross_validated(1 - 1 / max(2, len(np.unique(fold_of_row))))
+    return HeldOut(y, posteriors, fold_of_row, units, tuple(classes), seed, inflation).metrics()

@@ -14,7 +14,7 @@ from neurogsp.network import Network
 from neurogsp.pipeline import Fold
 from neurogsp.recipe import Recipe
 from neurogsp.steps.prepare import Prepare
-from neurogsp.validation import bounds, cost, scores
+from neurogsp.validation import bounds, cost, intervals, scores
 from neurogsp.validation.metrics import HeldOut
 from neurogsp.validation.parts import Outputs, Part, Progress, Stream, runs_of
 from neurogsp.validation.performance import performance
@@ -150,6 +150,7 @@ class Trial:
     @cached_property
     def held_out(self) -> HeldOut:
         cohort = self.trials.cohort
+        trained, tested = self.arrays["trained"].sum(), self.arrays["tested"].sum()
         return HeldOut(
             cohort.y[self.rows],
             self.arrays[f"posteriors{self.position}"],
@@ -157,6 +158,7 @@ class Trial:
             group_codes(cohort.groups, len(cohort.y))[self.rows],
             cohort.classes,
             self.trials.seed,
+            intervals.cross_validated(float(trained / (trained + tested))),
         )
 
     def split_accuracies(self) -> list[float]:
