@@ -35,7 +35,7 @@ class FeatureAnalysisKind(Kind[FeatureAnalysisRequest, FeatureAnalysis]):
 
         check_analysis(job.cohort)
         (n, m), shuffles = job.cohort.X.shape, job.request.permutations
-        width = max(_FEWEST_COLUMNS, _WORK_IN_PART // (n * shuffles))
+        width = max(_FEWEST_COLUMNS, min(_WORK_IN_PART // (n * shuffles), -(-m // job.processes)))
         parts = [
             Part({"first": j, "end": j + width}, min(width, m - j) / m, "shuffling labels")
             for j in range(0, m, width)
