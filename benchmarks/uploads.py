@@ -1,8 +1,8 @@
-"""Reading simulated files. An upload is timed at the client, from its first byte on loopback to the
-answer, so it includes parsing, checks, checksums and a synced write; the peer only parses the same
-file from the page cache, on all cores. Times are medians of three after a first call, except for the largest
-cohorts and pandas on the wide table, which run once. Memory is the growth of a fresh process's
-peak resident size during the library call (Linux).
+"""Reading simulated files. An upload is timed at the client, from its first byte on loopback to
+the answer, so it includes parsing, checks, checksums and a synced write. pandas only parses the
+same file from the page cache, on all cores. Times are medians of three after a first call, except
+for the largest cohorts and pandas on the wide table, which run once. Memory is the growth of a
+fresh process's peak resident size during the library call (Linux).
 """
 
 import multiprocessing

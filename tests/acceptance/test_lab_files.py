@@ -105,3 +105,9 @@ def test_scans_go_through_group_ica_to_a_new_subjects_posterior(api, tmp_path):
     name = next(n for n in archive.namelist() if "temporal" in n and "SC" in n)
     volume = nibabel.Nifti1Image.from_bytes(gzip.decompress(archive.read(name))).get_fdata()
     assert scanner.networks()["temporal"].flat[volume.argmax()] > 0.1
+
+    job = run_job(api, "feature-analysis", dataset=dataset["id"], permutations=19)
+    t_scores = api.get(f"/v1/jobs/{job['id']}/files/t-scores_SC-vs-HC_temporal.nii.gz").content
+    volume = nibabel.Nifti1Image.from_bytes(gzip.decompress(t_scores)).get_fdata()
+    weakened = scanner.networks()["temporal"] - scanner.networks(patient=True)["temporal"]
+    assert weakened.flat[volume.argmin()] > 0.1

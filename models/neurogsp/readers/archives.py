@@ -26,7 +26,7 @@ DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError
 @contextmanager
 def damage_refused(message: str, *others: type[Exception]) -> Iterator[None]:
     """Turns whatever a library raises for a broken file into `message`; a full disk passes."""
-    faults = (*DAMAGE, *others)
+    faults: tuple[type[Exception], ...] = (*DAMAGE, *others)
     try:
         yield
     except InputError:
