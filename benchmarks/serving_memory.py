@@ -1,6 +1,6 @@
 """The API process's resident memory over a million predictions, spread over 500 stored models.
 
-The models are copies of one, trained on a simulated cohort with 1,400 features. wrk asks each in
+The models are copies of one, trained on a simulated cohort with 147 features. wrk asks each in
 turn, with the server as shipped. Memory is read once every model has answered, and again after
 the millionth request. Then the same models go through a cache too small to hold them.
 """
@@ -23,7 +23,7 @@ MB = 1e6
 
 
 def run() -> Iterator[Row]:
-    cohort = simulate_cohort(n_features=1400)
+    cohort = simulate_cohort(n_features=147)
     server, row = LocalServer(), cohort.X[:1]
     store_model(server, "original", cohort)
     models = Registry(server.registry).models
