@@ -88,7 +88,7 @@ def test_contributions_add_up_to_the_served_probability(api, method):
         ({"subjects": [{"features": {"depth": 1}}]}, {}, 422, "'depth'"),
         ({"subjects": [SUBJECT] * 1001}, {}, 413, "1,000 at a time"),
         ({}, {"params": {"version": "9"}}, 404, "9"),
-        ({}, {"params": {"top": "3"}}, 422, "in the body"),
+        ({}, {"params": {"top": "3"}}, 422, "only `version`"),
         ({}, {"headers": {"Accept": "application/zip"}}, 422, "not trained on images"),
     ],
 )

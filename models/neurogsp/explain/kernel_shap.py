@@ -96,11 +96,12 @@ class KernelShap:
         # Neighbours, which move together in an image, go to different pools.
         pool_of = np.arange(len(size)) % _POOLS
         pooled = _pool_moves(gaps, weights, pool_of)
-        np.subtract.at(pooled, (slice(None), pool_of[singles]), own)
+        np.subtract.at(pooled.swapaxes(0, 1), pool_of[singles], own.swapaxes(0, 1))
         slopes, rest = self._regress(np.concatenate([own, pooled], axis=1))
         size[singles] = 1e-300
         share = size / np.bincount(pool_of, size)[pool_of]
-        values = self._along_slopes(gaps, slopes) + share[:, None] * rest[_SINGLES:][pool_of]
+        values = self._along_slopes(gaps, slopes)
+        values += share[:, None] * rest[_SINGLES:][pool_of]
         values[singles] += rest[:_SINGLES]
         return values
 
