@@ -1,10 +1,10 @@
 """Commands, from start to exit, against a running server with warm workers.
 
-Each is a new process, timed three times (median). The cohorts are simulated: 150 subjects of 147
-features, and ten times as many of each. `validate` runs without permutations, which have their own
-benchmark, and saves its report. Memory is the command's own peak. The peer of `predict` is a script
-that loads a scikit-learn pipeline (scaler and logistic regression) with joblib, and scores the same
-file with pandas.
+Each is a new process, timed three times (median), or once if it runs a job. The cohorts are
+simulated: 150 subjects of 147 features, and ten times as many of each. `validate` runs without
+permutations, which have their own benchmark, and saves its report. Memory is the command's own
+peak. The peer of `predict` is a script that loads a scikit-learn pipeline (scaler and logistic
+regression) with joblib, and scores the same file with pandas.
 """
 
 import subprocess
@@ -69,14 +69,16 @@ def _cohort_rows(n: int, m: int, env: Mapping[str, str], folder: Path) -> Iterat
     ):
         yield Row(
             f"neurogsp {line.split()[0]}, {size}",
-            _measure([*NEUROGSP, *line.split()], env, folder)[1],
+            _measure([*NEUROGSP, *line.split()], env, folder, 1)[1],
         )
     ours, _ = _measure([*NEUROGSP, "predict", name, "cohort.csv", "--csv", "out.csv"], env, folder)
     theirs, _ = _measure([sys.executable, "-c", PEER], env, folder)
     yield speedup(f"neurogsp predict, {size}", ours, theirs, "joblib script")
 
 
-def _measure(command: Sequence[str], env: Mapping[str, str], folder: Path) -> tuple[float, str]:
+def _measure(
+    command: Sequence[str], env: Mapping[str, str], folder: Path, repeats: int = 3
+) -> tuple[float, str]:
     """The run that is watched for memory also warms the server up."""
     quiet = subprocess.DEVNULL
     peak = 0
@@ -86,5 +88,5 @@ def _measure(command: Sequence[str], env: Mapping[str, str], folder: Path) -> tu
                 peak = max(peak, process.memory_info().rss)
                 process.wait(0.005)
     once = partial(subprocess.run, command, env=env, cwd=folder, capture_output=True, check=True)
-    taken = seconds(once)
+    taken = seconds(once, repeats)
     return taken, f"{duration(taken)}, {peak / 2**20:.0f} MB"
