@@ -1,4 +1,4 @@
-"""Training the 64 architectures on 40 simulated subjects with 10 inputs, for the shipped 200 epochs.
+"""Training the 64 architectures on 40 simulated subjects and 10 inputs, for the shipped epochs.
 
 The peers are eq. 11 as a scalar numba loop and as a NumPy loop, from the same starting weights and
 in the same order. The NumPy loop is timed on every eighth architecture and scaled up.

@@ -3,8 +3,8 @@
 Simulated cohorts of 60 and of 200, 52 of each: four from each population in
 `benchmarks/geometries.py`. Every model answers for 1,500 fresh subjects. Calibration error is the
 mean distance between predicted and observed over ten bins, class by class; the peer is the best of
-the four in `benchmarks/peers.py` for that figure. Coverage is each class's mean over the cohorts, at
-a nominal 90%, and the lowest is shown. On the real tables a fifth is held out, five times.
+the four in `benchmarks/peers.py` for that figure. Coverage is each class's mean over the cohorts,
+at a nominal 90%; the lowest is shown. On the real tables a fifth is held out, five times.
 """
 
 from collections.abc import Iterator

@@ -1,7 +1,8 @@
 """NeuroGSP's science as a library. Names load on first use, so that importing it is quick."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from neurogsp.lazy import lazy_names
 
 if TYPE_CHECKING:
     from neurogsp.cohort import Cohort, Context
@@ -23,19 +24,14 @@ __all__ = [
     "train",
 ]
 
-_MODULES = {
-    "Cohort": "cohort",
-    "Context": "cohort",
-    "GSPClassifier": "gsp.estimator",
-    "InputError": "errors",
-    "Model": "model",
-    "Recipe": "recipe",
-    "RecipeClassifier": "estimator",
-    "train": "training",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__ = lazy_names(
+    __name__,
+    Cohort="cohort",
+    Context="cohort",
+    GSPClassifier="gsp.estimator",
+    InputError="errors",
+    Model="model",
+    Recipe="recipe",
+    RecipeClassifier="estimator",
+    train="training",
+)

@@ -79,7 +79,7 @@ class Cohort:
             self,
             X=self.X[rows],
             y=self.y[rows],
-            subjects=tuple(self.subjects[i] for i in np.arange(len(self.y))[rows]),
+            subjects=tuple(self.subjects[i] for i in np.arange(len(self.y))[rows].tolist()),
             groups=None if self.groups is None else self.groups[rows],
             context=self.context.take(rows),
         )

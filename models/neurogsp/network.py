@@ -14,7 +14,7 @@ from typing import Self
 import numpy as np
 
 from neurogsp.arrays import Arrays, Floats, Ints
-from neurogsp.compiled import kernel
+from neurogsp.compiled import kernel, row_dot
 
 UNUSED = -1e30
 """The bias of a unit that one network of a batch does not have."""
@@ -154,7 +154,7 @@ def trust(energy: Floats, usual: float) -> Floats:
 @kernel
 def _damped(products: Floats, bias: Floats, rows: Floats, usual: Floats) -> Floats:
     for i in range(len(rows)):
-        factor = trust(np.dot(rows[i], rows[i]), usual[0])
+        factor = trust(row_dot(rows, i, rows, i), usual[0])
         for s in range(len(products)):
             for u in range(products.shape[2]):
                 products[s, i, u] = factor * (products[s, i, u] + bias[s, u])
@@ -214,12 +214,15 @@ def _read(outputs: Floats, ends: Ints, sharpness: Floats, offset: Floats, share:
             for i in range(outputs.shape[1]):
                 start, top, total = ends[j - 1, -1] if j else 0, -np.inf, 0.0
                 for c in range(n_classes):
-                    pooled = _log_sum_exp(outputs, s, i, start, ends[j, c])
+                    pooled = outputs[s, i, start]
+                    if ends[j, c] - start > 1:
+                        pooled = _log_sum_exp(outputs, s, i, start, ends[j, c])
                     scores[c] = sharpness[own, j] * pooled + offset[own, j, c]
                     start, top = ends[j, c], max(top, scores[c])
                 for c in range(n_classes):
-                    scores[c] = np.exp(scores[c] - top)
+                    scores[c] = 1.0 if scores[c] == top else np.exp(scores[c] - top)
                     total += scores[c]
+                weight = share[own, j] / total
                 for c in range(n_classes):
-                    posteriors[s, i, c] += share[own, j] * scores[c] / total
+                    posteriors[s, i, c] += weight * scores[c]
     return posteriors

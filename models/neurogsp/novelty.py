@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from neurogsp.arrays import Floats
-from neurogsp.compiled import kernel
+from neurogsp.compiled import kernel, row_dot
 
 _MOST_COMPONENTS = 8
 _FALSE_ALARMS = np.array([0.003, 0.001])
@@ -76,9 +76,9 @@ def _measure(rows: Floats, axes: Floats, units: Floats) -> Floats:
     """(3, n): the two measures and the larger."""
     measures = np.empty((3, len(rows)))
     for i in range(len(rows)):
-        energy, explained = np.dot(rows[i], rows[i]), 0.0
+        energy, explained = row_dot(rows, i, rows, i), 0.0
         for r in range(len(axes)):
-            explained += np.dot(rows[i], axes[r]) ** 2
+            explained += row_dot(rows, i, axes, r) ** 2
         rest = max(energy - explained, 0.0)
         measures[0, i] = rest / units[0]
         # The second term bounds the ratio; the last keeps a subject at the mean ordinary.

@@ -15,6 +15,7 @@ from neurogsp.novelty import Novelty
 from neurogsp.pipeline import Fits, Fold
 from neurogsp.recipe import Recipe, resolve
 from neurogsp.validation.confounds import confounds
+from neurogsp.validation.intervals import cross_validated
 from neurogsp.validation.metrics import HeldOut
 from neurogsp.validation.performance import performance
 from neurogsp.validation.splits import group_codes, stratified_folds
@@ -85,9 +86,8 @@ def train(
     fits, novelty = _fit(cohort, recipe, seed)
     network = fits.network.compact()
     members = _members(network, cohort.classes)
-    scored = HeldOut(
-        y, posteriors, fold_of_row, group_codes(cohort.groups, n), cohort.classes, seed
-    )
+    units, inflation = group_codes(cohort.groups, n), cross_validated(1 - 1 / FOLDS)
+    scored = HeldOut(y, posteriors, fold_of_row, units, cohort.classes, seed, inflation)
     summary = Summary(
         class_counts=cohort.counts,
         n_features_used=network.layers[0].weights.shape[1],

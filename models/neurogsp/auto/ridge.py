@@ -10,7 +10,7 @@ from neurogsp.arrays import Floats, Ints
 from neurogsp.auto.blend import LinearScores, blend
 from neurogsp.auto.spectrum import Spectrum
 
-PENALTIES = np.array([0.002, 0.015, 0.07, 0.2, 0.5, 1, 2, 5, 20])
+PENALTIES = np.array([0.01, 0.03, 0.08, 0.2, 0.5, 1, 2, 5, 20])
 """In units of the mean squared singular value."""
 
 
@@ -18,7 +18,9 @@ class Ridge:
     def __init__(self, spectrum: Spectrum, groups: Ints | None) -> None:
         self.spectrum = spectrum
         left, squares, n = spectrum.left, spectrum.squares, len(spectrum.left)
-        self.passed = squares / (squares + PENALTIES[:, None] * squares.mean())
+        # Only a large cohort can tell the directions of least variance from noise.
+        penalties = np.append(min(PENALTIES[0], 2 / n), PENALTIES[1:])
+        self.passed = squares / (squares + penalties[:, None] * squares.mean())
         self.leverage = self.passed @ (left**2).T + 1 / n
         self.families = [(rows, self._inverse(rows)) for rows in _families(groups)]
 

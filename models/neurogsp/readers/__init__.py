@@ -1,8 +1,8 @@
 """Files as labs have them, read into a dataset or into new subjects for a model."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from neurogsp.lazy import lazy_names
 from neurogsp.readers.options import FileOptions, Limits, ReadOptions, SourceFile
 
 if TYPE_CHECKING:
@@ -24,18 +24,12 @@ __all__ = [
     "read_subjects",
 ]
 
-# Loaded on first use: the server and the workers start without the parsing libraries.
-_MODULES = {
-    "Dataset": "dataset",
-    "Description": "dataset",
-    "InputSchema": "dataset",
-    "combine": "combining",
-    "read_dataset": "assemble",
-    "read_subjects": "new_subjects",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__ = lazy_names(
+    __name__,
+    Dataset="dataset",
+    Description="dataset",
+    InputSchema="dataset",
+    combine="combining",
+    read_dataset="assemble",
+    read_subjects="new_subjects",
+)

@@ -1,7 +1,8 @@
 """Self-contained HTML reports of results, and model cards."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from neurogsp.lazy import lazy_names
 from neurogsp.report.study import Study
 
 if TYPE_CHECKING:
@@ -9,11 +10,4 @@ if TYPE_CHECKING:
 
 __all__ = ["Study", "make_report"]
 
-
-def __getattr__(name: str) -> Any:
-    """Matplotlib loads only when a report is made."""
-    if name != "make_report":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from neurogsp.report.kinds import make_report
-
-    return make_report
+__getattr__ = lazy_names(__name__, make_report="kinds")

@@ -1,7 +1,8 @@
 """Is this accuracy real? Names load on first use, so that the types import quickly."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from neurogsp.lazy import lazy_names
 
 if TYPE_CHECKING:
     from neurogsp.validation.comparison import compare
@@ -10,10 +11,6 @@ if TYPE_CHECKING:
 
 __all__ = ["compare", "evaluate", "validate"]
 
-_MODULES = {"compare": "comparison", "evaluate": "evaluation", "validate": "validation"}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__ = lazy_names(
+    __name__, compare="comparison", evaluate="evaluation", validate="validation"
+)
