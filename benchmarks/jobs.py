@@ -106,7 +106,7 @@ def _recovery(service: Service, worker: Worker) -> Row:
     job = jobs.submit("training", dataset=service.upload(4), name="m", recipe="ica-gsp").id
     wait_for(lambda: jobs.get(job).status == "running", "the job to start")
     worker.kill()
-    taken = seconds(lambda: (worker.start(), jobs.wait(job)), 1)
+    taken = seconds(worker.start, 1) + seconds(lambda: jobs.wait(job), 1)
     return _under("from kill -9 of a worker to its training job's result", taken, 30)
 
 

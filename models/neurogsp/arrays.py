@@ -12,6 +12,13 @@ Strings: TypeAlias = NDArray[np.str_]
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
 
+def plain(array: Any, dtype: type) -> NDArray[Any]:
+    """Contiguous, aligned and writable, so that a kernel is compiled for one kind of array only."""
+    if isinstance(array, np.ndarray) and array.dtype == dtype and array.flags.carray:
+        return array  # `require` takes longer to find that out than a prediction does to run.
+    return np.require(array, dtype, ["C", "A", "W"])
+
+
 def one_hot(labels: Ints, n_classes: int) -> Floats:
     """Indicator vectors along a new last axis."""
     return np.eye(n_classes)[labels]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neurogsp.arrays import Floats, Ints
+from neurogsp.arrays import Floats, Ints, plain
 from neurogsp.compiled import kernel
 
 _DOUBT = 0.5
@@ -27,8 +27,7 @@ class Calibration:
 
 def calibrate(scores: Floats, labels: Ints) -> Calibration:
     """Fit (B, A, n, C) scores, each from a fit that did not see its row, to (B, n) labels."""
-    arrays = np.require(scores, np.float64, "CW"), np.require(labels, np.int64, "CW")
-    return Calibration(*_calibrate(*arrays))
+    return Calibration(*_calibrate(plain(scores, np.float64), plain(labels, np.int64)))
 
 
 def summed_loss(scores: Floats, labels: Ints) -> Floats:

@@ -66,4 +66,5 @@ def prevalence_weights(
             "`prevalence` takes shares between 0 and 1 that add up to 1; "
             f"these add up to {shares.sum():g} and the least is {shares.min():g}."
         )
-    return shares / prior
+    weights: Floats = shares / prior
+    return weights

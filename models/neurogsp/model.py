@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from neurogsp.arrays import Arrays, Bools, Floats, Ints, prefixed, section
+from neurogsp.arrays import Arrays, Bools, Floats, Ints, plain, prefixed, section
 from neurogsp.cohort import Context
 from neurogsp.compiled import kernel
 from neurogsp.conformal import Conformal, decide, prevalence_weights
@@ -132,7 +132,7 @@ class Model:
         return parts
 
     def _checked(self, X: Floats) -> Floats:
-        X = np.require(X, np.float64, "CW") if not _is_plain(X) else X
+        X = plain(X, np.float64)
         if X.ndim != 2 or X.shape[1] != len(self.features):
             raise InputError(
                 f"The model takes rows of {len(self.features)} features; got shape {X.shape}."
@@ -189,10 +189,6 @@ class Model:
 
 
 _OWN_ARRAYS = ("usual_features", "background", "background_weights", "spread")
-
-
-def _is_plain(X: object) -> bool:
-    return isinstance(X, np.ndarray) and X.dtype == np.float64 and X.flags.carray
 
 
 @kernel

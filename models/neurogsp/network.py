@@ -9,12 +9,14 @@ mean. Most networks have one member. Arrays have a leading batch axis, of length
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
 from neurogsp.arrays import Arrays, Floats, Ints
 from neurogsp.compiled import kernel, row_dot
+
+Energy = TypeVar("Energy", float, Floats)
 
 UNUSED = -1e30
 """The bias of a unit that one network of a batch does not have."""
@@ -98,8 +100,9 @@ class Network:
     def subclass_counts(self) -> Ints:
         """(S, C), in the member with the most weight."""
         used = np.cumsum(self.layers[-1].bias > UNUSED / 2, axis=1)[:, self.unit_ends.ravel() - 1]
-        counts: Ints = np.diff(used, prepend=0).reshape(len(used), *self.unit_ends.shape)
-        return counts[np.arange(len(used)), self.share.argmax(axis=1)]
+        by_member = np.diff(used, prepend=0).reshape(len(used), *self.unit_ends.shape)
+        counts: Ints = by_member[np.arange(len(used)), self.share.argmax(axis=1)]
+        return counts
 
     def folded(self) -> Self:
         """The same function with the projection multiplied into the first layer."""
@@ -142,13 +145,14 @@ _STORED = ("unit_ends", "sharpness", "offset", "share", "columns", "usual_energy
 
 
 @kernel
-def trust(energy: Floats, usual: float) -> Floats:
+def trust(energy: Energy, usual: float) -> Energy:
     """What multiplies a subject's outputs, from the squared length of its encoded features.
 
     A subject that is far from the mean in every feature is more likely noisy than clear-cut. The
     constant keeps the effect slight when features are few and length says little.
     """
-    return ((energy + 10) / (usual + 10)) ** -0.35
+    factor: Energy = ((energy + 10) / (usual + 10)) ** -0.35
+    return factor
 
 
 @kernel

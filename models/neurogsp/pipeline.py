@@ -12,7 +12,7 @@ from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
-from neurogsp.arrays import Bools, Floats, Ints
+from neurogsp.arrays import Bools, Floats, Ints, plain
 from neurogsp.calibration import calibrate
 from neurogsp.cohort import Cohort, Context
 from neurogsp.network import PADDING, Layer, Network, take_columns
@@ -62,7 +62,7 @@ class Fold:
     def fit(self, recipe: Recipe, labels: Ints) -> Fits:
         """`labels` is (B, n)."""
         encoder, rows = self._prepare(recipe.prepare)
-        return Fits(encoder, *rows.fit(recipe, np.require(labels, np.int64, "CW")))
+        return Fits(encoder, *rows.fit(recipe, plain(labels, np.int64)))
 
     def posteriors(
         self, recipe: Recipe, labels: Ints, X: Floats, context: Context | None = None
@@ -194,7 +194,8 @@ class _Rows:
 def _scores(network: Network, rows: Floats) -> Floats:
     if network.share.shape[1] == 1:
         return network.class_scores(rows)
-    return np.log(network.posteriors(rows) + 1e-300)
+    scores: Floats = np.log(network.posteriors(rows) + 1e-300)
+    return scores
 
 
 def _candidates(recipe: Recipe) -> list[Recipe]:

@@ -35,7 +35,8 @@ def weigh(loss: Floats) -> Floats:
     """Weights (B, A) from summed losses, whose chance differences grow as their square root."""
     best = loss.min(axis=1, keepdims=True)
     weights: Floats = np.exp((best - loss) / (_TOLERANCE * np.sqrt(best + 1e-9)))
-    return weights / weights.sum(axis=1, keepdims=True)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights
 
 
 def blend(scores: Floats, labels: Ints) -> Blend:

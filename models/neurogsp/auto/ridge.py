@@ -49,7 +49,9 @@ class Ridge:
         residuals = targets[:, None] - self.spectrum.left @ (
             self.passed[..., None] * along[:, None]
         )
-        scores = targets[:, None] * (n / (n - 1)) - residuals / (1 - self.leverage)[..., None]
+        scores: Floats = (
+            targets[:, None] * (n / (n - 1)) - residuals / (1 - self.leverage)[..., None]
+        )
         for rows, inverse in self.families:
             others_mean = -targets[:, rows].sum(axis=1, keepdims=True) / max(n - len(rows), 1)
             centred = (targets[:, rows] - others_mean)[:, None]

@@ -19,6 +19,10 @@ class Spectrum:
     def in_features(self, weights: Floats) -> Floats:
         """Weights (..., m, U) from weights (..., d, U) on the first d axes."""
         count = weights.shape[-2]
-        if not self.wide:
-            return self._vectors[:, :count] @ weights
-        return self.rows.T @ (self.left[:, :count] / np.sqrt(self.squares[:count]) @ weights)
+        vectors = self._vectors[:, :count]
+        in_features: Floats = (
+            self.rows.T @ (vectors / np.sqrt(self.squares[:count]) @ weights)
+            if self.wide
+            else vectors @ weights
+        )
+        return in_features

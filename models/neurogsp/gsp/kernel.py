@@ -8,7 +8,7 @@ as a softmax within class i, which stays exact where y_i underflows.
 
 import numpy as np
 
-from neurogsp.arrays import Floats, Ints
+from neurogsp.arrays import Floats, Ints, plain
 from neurogsp.compiled import kernel
 from neurogsp.lanes import WIDTH, exp, load, maximum, splat, store
 from neurogsp.network import UNUSED
@@ -32,9 +32,9 @@ def descend(
     """
     _descend(
         weights.reshape(-1, *weights.shape[2:]),
-        np.require(counts, np.int64, "CW").reshape(-1, counts.shape[-1]),
-        np.require(rows, np.float32, "CW"),
-        np.require(labels, np.int64, "CW"),
+        plain(counts, np.int64).reshape(-1, counts.shape[-1]),
+        plain(rows, np.float32),
+        plain(labels, np.int64),
         order,
         rates.astype(np.float32),
         np.minimum(2 * decay * rates, 1).astype(np.float32),

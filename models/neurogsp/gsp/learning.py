@@ -23,7 +23,7 @@ def starting_weights(rows: Floats, n_classes: int, most: int, seed: int) -> Floa
     # Drawn input by input, so that padding columns do not change the others' weights.
     drawn = np.random.default_rng([seed, 1]).normal(0, 0.1, (rows.shape[2], n_classes, most))
     weights = np.zeros((len(rows), 1, n_classes, most, rows.shape[2] + 1), np.float32)
-    weights[..., :-1] = drawn.transpose(1, 2, 0) * rows.any(axis=1)[:, None, None, None, :]
+    weights[..., :-1] = drawn.transpose(1, 2, 0) * rows[:, None, None, None].any(axis=4)
     return weights
 
 

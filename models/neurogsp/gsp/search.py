@@ -28,15 +28,19 @@ def architectures(n_classes: int, most: int, seed: int) -> Ints:
 
 def cross_entropy(weights: Floats, counts: Ints, rows: Floats, labels: Ints) -> Floats:
     """Eq. 8, averaged over the rows, of (B, A) networks."""
-    return summed_loss(class_scores(weights, counts, rows), labels[:, None]) / labels.shape[1]
+    loss = summed_loss(class_scores(weights, counts, rows), labels[:, None])
+    loss /= labels.shape[1]
+    return loss
 
 
 def complexity(machine: str, weights: Floats, counts: Ints, n_inputs: Ints, n_rows: int) -> Floats:
     """Eq. 10, of (B, A) networks with `n_inputs` (S,) inputs, trained on `n_rows` rows."""
-    cost: Floats
-    if machine == "cv":
-        used = np.arange(weights.shape[3]) < counts[..., None]
-        cost = ((weights[..., :-1] ** 2).sum(axis=4) * used).sum(axis=(2, 3))
-    else:
-        cost = counts.sum(axis=2) * (n_inputs[:, None] + 1) / n_rows
-    return cost * np.log(n_rows) if machine == "mdl" else cost
+    used = np.arange(weights.shape[3]) < counts[..., None]
+    cost: Floats = (
+        ((weights[..., :-1] ** 2).sum(axis=4) * used).sum(axis=(2, 3))
+        if machine == "cv"
+        else counts.sum(axis=2) * (n_inputs[:, None] + 1) / n_rows
+    )
+    if machine == "mdl":
+        cost *= np.log(n_rows)
+    return cost

@@ -54,6 +54,8 @@ class Job(Answer):
     error: str | None
     request: dict[str, Any]
     created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
     result: dict[str, Any] | None = None
     """As the OpenAPI document gives it for the job's kind."""
 

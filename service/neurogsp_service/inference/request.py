@@ -7,7 +7,7 @@ import numpy as np
 import simdjson
 from numpy.typing import NDArray
 
-from neurogsp.arrays import Floats
+from neurogsp.arrays import Floats, plain
 from neurogsp.errors import InputError, quoted
 from neurogsp.readers import Limits
 from neurogsp.readers.subjects import SubjectReader, Subjects, subject_name
@@ -74,9 +74,7 @@ def _matrix(
 ) -> Floats:
     columns = None if names is None else reader.columns(_texts("feature_names", names))
     if values.dtype.kind in "fiu":
-        return np.require(
-            values if columns is None else values[:, columns], np.float64, ["C", "A", "W"]
-        )
+        return plain(values if columns is None else values[:, columns], np.float64)
     rows = [reader.row(v, subject_name(ids[i], i), columns) for i, v in enumerate(values.tolist())]
     return np.array(rows).reshape(len(values), len(reader.features))
 
