@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import schemathesis
 from fastapi import APIRouter
-from hypothesis import HealthCheck, Phase, settings
+from hypothesis import HealthCheck, Phase, given, settings, strategies
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
@@ -94,13 +94,17 @@ def test_each_path_parameter_has_an_example_or_says_what_to_paste():
 
 
 # `--hypothesis-profile=default` makes this a long run.
-@SCHEMA.parametrize()
+# Schemathesis's own `parametrize` gives all operations one test id, so xdist would run only one.
+@pytest.mark.parametrize(("method", "path"), [operation[:2] for operation in OPERATIONS])
+@given(data=strategies.data())
 @settings(
-    max_examples=settings().max_examples // 5,
+    max_examples=settings().max_examples // 3,
     phases=[Phase.generate],
     suppress_health_check=list(HealthCheck),
 )
-def test_schemathesis_finds_no_failure(case, api, server, walked):
+def test_schemathesis_finds_no_failure(method, path, api, server, walked, data):
+    modes = schemathesis.GenerationMode
+    case = data.draw(strategies.one_of(map(SCHEMA[path][method].as_strategy, modes)))
     if case.method.upper() != "DELETE" and "name" in (case.path_parameters or {}):
         case.path_parameters["name"] = "example"
     if isinstance(case.body, dict) and case.path.startswith("/v1/jobs/") and "dataset" in case.body:
