@@ -48,6 +48,9 @@ def _calibrate(scores: Floats, labels: Ints) -> tuple[Floats, Floats, Floats]:
         prior[:] = 0.5 / (n + 0.5 * n_classes)
         for i in range(n):
             prior[labels[b, i]] += 1 / (n + 0.5 * n_classes)
+        loss_of_prior = 0.0
+        for i in range(n):
+            loss_of_prior -= np.log(prior[labels[b, i]])
         for a in range(n_candidates):
             spread = 1e-200
             for i in range(n):
@@ -58,10 +61,21 @@ def _calibrate(scores: Floats, labels: Ints) -> tuple[Floats, Floats, Floats]:
             spread = max(np.sqrt(spread), 1e-9)
             unit /= spread
             fitted, loss[b, a] = _newton(unit, labels[b], prior)
-            sharpness[b, a] = fitted[-1] / spread
+            kept = _belief(loss_of_prior - loss[b, a], n)
+            sharpness[b, a] = kept * fitted[-1] / spread
             for c in range(n_classes):
-                offset[b, a, c] = fitted[c]
+                offset[b, a, c] = kept * fitted[c] + (1 - kept) * np.log(prior[c])
     return sharpness, offset, loss
+
+
+@kernel
+def _belief(gain: float, n: int) -> float:
+    """The share of a fit to keep, from how much summed loss it gains over the class frequencies.
+
+    Among a few dozen subjects, noise alone often gains a little, and new subjects would pay for
+    it. The constants were set on simulated noise; the effect fades with size and with the gain.
+    """
+    return 1 - 0.7 * min((30 / n) ** 2, 1.0) * float(np.exp(-max(gain, 0.0) / 8))
 
 
 @kernel

@@ -130,6 +130,21 @@ def test_noise_gives_the_class_frequencies(recipe):
     assert -0.01 < np.mean(excess) < (0.02 if recipe == "auto" else 0.04)
 
 
+def test_noise_in_the_smallest_cohorts_gives_the_class_frequencies():
+    new, rng, excess = (
+        noise_cohort({"HC": 100, "SC": 100}, 147, seed=99),
+        np.random.default_rng(0),
+        [],
+    )
+    for seed in range(10):
+        cohort = noise_cohort({"HC": 15, "SC": 15}, 147, seed)
+        fits = Fold.of(cohort).fit(
+            resolve("auto"), rng.permuted(np.tile(cohort.y, (20, 1)), axis=1)
+        )
+        excess += [log_loss(new.y, own) - np.log(2) for own in fits.posteriors(new.X)]
+    assert 0 < np.mean(excess) < 0.02
+
+
 def test_repeat_scans_stay_together_in_inner_folds():
     people, new = noise_cohort(COUNTS, 200), noise_cohort(COUNTS, 200, seed=1)
     X = np.repeat(people.X, 3, axis=0) + np.random.default_rng(0).normal(0, 0.1, (180, 200))
