@@ -20,9 +20,16 @@ def kernel(function: Function) -> Function:
     return _compile(function, {"contract"})
 
 
-def _compile(function: Function, fastmath: set[str]) -> Function:
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": fastmath}
-    return cast(Function, cast(Any, numba).njit(**options)(function))
+def inlined(function: Function) -> Function:
+    """A few lines of a kernel's innermost loop, where a call would cost more than the work."""
+    return _compile(function, set(), forceinline=True, _nrt=False)
+
+
+def _compile(function: Function, fastmath: set[str], **options: bool) -> Function:
+    options |= {"cache": True, "nogil": True}
+    return cast(
+        Function, cast(Any, numba).njit(function, error_model="numpy", fastmath=fastmath, **options)
+    )
 
 
 def _row_dot(a: Floats, i: int, b: Floats, j: int) -> float:

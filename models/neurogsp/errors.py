@@ -16,3 +16,7 @@ def quoted(names: Iterable[object], most: int = 10) -> str:
     listed = list(names)
     shown = ", ".join(repr(str(name)[:80]) for name in listed[:most])
     return shown if len(listed) <= most else f"{shown} and {len(listed) - most} more"
+
+
+def subject_name(subject_id: str | None, row: int) -> str:
+    return f"Subject {subject_id[:80]!r}" if subject_id else f"Subject {row + 1}"

@@ -1,6 +1,6 @@
 """A trained model: plain arrays that answer for new subjects. It holds no training row."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -11,7 +11,7 @@ from neurogsp.arrays import Arrays, Bools, Floats, Ints, plain, prefixed, sectio
 from neurogsp.cohort import Context
 from neurogsp.compiled import kernel
 from neurogsp.conformal import Conformal, decide, prevalence_weights
-from neurogsp.errors import InputError
+from neurogsp.errors import InputError, subject_name
 from neurogsp.network import Network
 from neurogsp.novelty import Novelty
 from neurogsp.recipe import Recipe
@@ -103,8 +103,10 @@ class Model:
         prevalence: Mapping[str, float] | None = None,
         coverage: float = DEFAULT_COVERAGE,
         subclasses: bool = False,
+        ids: Sequence[str | None] = (),
     ) -> Predictions:
-        rows = self.encoder.standardise(self._checked(X), context)
+        """`ids` name the subjects in an error's message."""
+        rows = self.encoder.standardise(self._checked(X, ids), context)
         outputs = self.network.outputs(self.encoder.finish(rows))
         probabilities = self.network.read(outputs)[0]
         # Sets come first: their coverage within each class does not depend on the class mix.
@@ -131,24 +133,25 @@ class Model:
             parts.append(probabilities[:, c, None] * within / within.sum(axis=1, keepdims=True))
         return parts
 
-    def _checked(self, X: Floats) -> Floats:
+    def _checked(self, X: Floats, ids: Sequence[str | None] = ()) -> Floats:
         X = plain(X, np.float64)
         if X.ndim != 2 or X.shape[1] != len(self.features):
             raise InputError(
                 f"The model takes rows of {len(self.features)} features; got shape {X.shape}."
             )
         row, column = _first_fault(X, self.usual_features)
+        if row < 0:
+            return X
+        subject = subject_name(ids[row] if ids else None, row)
         if column >= 0:
             raise InputError(
-                f"Subject {row + 1}: feature {self.features[column]!r} is infinite. "
+                f"{subject}: feature {self.features[column]!r} is infinite. "
                 "Send a finite number, or null if it is missing."
             )
-        if row >= 0:
-            raise InputError(
-                f"Subject {row + 1} lacks {np.isnan(X[row]).sum()} of {X.shape[1]} features. "
-                "With more than half missing there is too little to go on."
-            )
-        return X
+        raise InputError(
+            f"{subject} lacks {np.isnan(X[row]).sum()} of {X.shape[1]} features. "
+            "With more than half missing there is too little to go on."
+        )
 
     def check_rows(self) -> tuple[Floats, Context]:
         """Made-up subjects, whose stored answers show that a loaded model still answers alike."""

@@ -13,7 +13,7 @@ from neurogsp_service.health.metrics import Metrics
 from neurogsp_service.health.readiness import Probes
 from neurogsp_service.pool import Pool
 from neurogsp_service.predictions.catalog import Catalog
-from neurogsp_service.predictions.named_rows import load_kernels
+from neurogsp_service.predictions.plain_rows import load_kernels
 from neurogsp_service.request_log import RequestLog
 from neurogsp_service.settings import Settings
 from neurogsp_worker.jobs import Jobs

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from neurogsp.readers import InputSchema, Limits
 from neurogsp.readers.subjects import SubjectReader
+from neurogsp_service.predictions import json_input
 from neurogsp_service.predictions.json_input import read_subjects
-from neurogsp_service.predictions.named_rows import spell, without_names
+from neurogsp_service.predictions.plain_rows import spell, take_rows
 
 NAMES = ["a", "features", 'q"uo\\te [1]', "größe"]
 numbers = st.floats(allow_nan=False, allow_infinity=False) | st.integers(-(2**53), 2**53)
@@ -20,8 +21,9 @@ layouts = st.sampled_from(
 )
 
 
-def rewritten(text):
-    return without_names(np.frombuffer(bytearray(text), np.uint8), spell(NAMES)).tobytes()
+def read(body):
+    reader = SubjectReader(InputSchema(), NAMES)
+    return read_subjects(spell(NAMES), bytearray(body), reader, Limits())[0]
 
 
 @st.composite
@@ -35,38 +37,45 @@ def subjects(draw):
     return row, draw(st.fixed_dictionaries({"features": st.just(features)}, optional={"id": ids}))
 
 
-@settings(max_examples=150)
+@settings(max_examples=5 * settings().max_examples)
 @given(st.lists(subjects(), min_size=1, max_size=3), layouts, st.booleans())
 def test_every_spelling_gives_the_same_subjects(drawn, layout, escape):
     body = json.dumps({"subjects": [s for _, s in drawn]}, ensure_ascii=escape, **layout)
-    reader = SubjectReader(InputSchema(), NAMES)
-    read, _ = read_subjects(spell(NAMES), bytearray(body.encode()), reader, Limits())
-    np.testing.assert_array_equal(read.X, np.array([row for row, _ in drawn], float))
-    assert list(read.ids) == [subject.get("id") for _, subject in drawn]
+    found = read(body.encode())
+    np.testing.assert_array_equal(found.X, np.array([row for row, _ in drawn], float))
+    assert list(found.ids) == [subject.get("id") for _, subject in drawn]
 
 
+NAMED = dict(zip(NAMES, [1, None, -2.5e-30, 0.123456789012], strict=True))
+LISTED = [0, 10.5, None, -7.5e30]
 BODY = json.dumps(
-    {"features": dict(zip(NAMES, [1, None, -2.5e3, 4], strict=True)), "z": {"a": 1}},
-    ensure_ascii=False,
+    {"subjects": [{"features": NAMED}, {"features": LISTED}], "z": {"a": 1}}, ensure_ascii=False
 ).encode()
 
 
-def test_names_in_order_are_dropped():
-    assert json.loads(rewritten(BODY)) == {"features": [1, None, -2500, 4], "z": {"a": 1}}
+def test_plain_rows_are_taken_out():
+    X, rest = take_rows(bytearray(BODY), spell(NAMES), 4)
+    np.testing.assert_array_equal(X, np.array([list(NAMED.values()), LISTED], float))
+    assert json.loads(bytes(rest)) == {"subjects": [{"features": 0}] * 2, "z": {"a": 1}}
 
 
-@pytest.mark.parametrize("byte", [b"", *(bytes([b]) for b in b'"\\,:{}[] \n\x01a1')])
-def test_no_damage_to_a_body_is_mended_or_made_worse(byte):
+@pytest.mark.parametrize("byte", [b"", *(bytes([b]) for b in b'"\\,:{}[] \n\x01\x00a10.-+e')])
+def test_no_damage_to_a_body_is_mended_or_made_worse(byte, monkeypatch):
     def meaning(text):
         try:
-            document = json.loads(text)
-        except ValueError:
-            return "invalid"
-        features = isinstance(document, dict) and document.get("features")
-        if isinstance(features, dict) and list(features) == NAMES:
-            document["features"] = list(features.values())
-        return document
+            return np.nan_to_num(read(text).X, nan=99).tolist()
+        except ValueError as error:
+            return str(error)
 
-    for at in range(len(BODY)):
-        for damaged in (BODY[:at] + byte, *(BODY[:at] + byte + BODY[at + k :] for k in (0, 1))):
-            assert meaning(rewritten(damaged)) == meaning(damaged), damaged
+    damaged = [BODY[:at] + byte + BODY[at + k :] for at in range(len(BODY)) for k in (0, 1, 999)]
+    with_shortcut = list(map(meaning, damaged))
+    nothing = np.empty((0, 4))
+    monkeypatch.setattr(json_input, "take_rows", lambda body, *_: (nothing, memoryview(body)))
+    assert with_shortcut == list(map(meaning, damaged))
+
+
+@pytest.mark.parametrize("beside", ["", ', "covariates": {"features": [1, 2, 3, 4]}, "id": "a"'])
+def test_a_number_never_stands_for_a_row(beside):
+    body = f'{{"subjects": [{{"features": [1, 2, 3, 4]}}, {{"features": 0{beside}}}]}}'
+    with pytest.raises(ValueError, match=r"must be an object by name, or a list|covariates"):
+        read(body.encode())

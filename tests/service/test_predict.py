@@ -250,3 +250,23 @@ def test_fhir_bundles_several_and_needs_ids(api, newcomers, named):
     assert "`id`" in refusal(
         api.post(PREDICT, json={"subjects": [{"features": named}]}, headers=FHIR), 422
     )
+
+
+@pytest.mark.parametrize(
+    ("accept", "media_type"),
+    [
+        ("text/csv;q=0.1, application/json", "application/json"),
+        ("application/fhir+json; fhirVersion=4.0, */*;q=0.5", "application/fhir+json"),
+        ("nonsense", "application/json"),
+    ],
+)
+def test_accept_is_weighed(api, named, accept, media_type):
+    body = {"subjects": [{"id": "s1", "features": named}]}
+    assert api.post(PREDICT, json=body, headers={"Accept": accept}).headers["content-type"] == (
+        media_type
+    )
+
+
+def test_null_is_the_default_and_a_refusal_names_the_subject(api, named):
+    assert ok(one(api, named, coverage=None, subclasses=None)) == ok(one(api, named))
+    assert "'s1' lacks 15" in refusal(one(api, [None] * 15 + [1] * 5), 422)

@@ -191,3 +191,12 @@ def test_a_damaged_dataset_is_not_used_but_can_be_deleted(jobs, dataset):
     (folder / "manifest.json").write_text("{}")
     jobs.delete_dataset(dataset)
     assert not folder.exists()
+
+
+def test_a_folder_that_is_deleted_during_a_read_is_not_called_damaged(add, tmp_path):
+    add("a")
+    folder = tmp_path / "registry" / "models" / "m" / "versions" / "1"
+    opened = manifest.read_manifest(folder, "Model m")
+    shutil.rmtree(folder)
+    with pytest.raises(NotFound):
+        opened.verified("model.json")

@@ -13,7 +13,8 @@ from neurogsp.errors import InputError
 from neurogsp.readers.names import UNKNOWN
 
 HEADER_SEARCH_ROWS = 40
-MISSING = sorted(UNKNOWN | {"x", "-", ".", "?", "none", "missing", "-nan", "\u2013", "\u2014"})
+CELL_ERRORS = {"#div/0!", "#null!", "#num!", "#ref!", "#value!", "#name?"}
+MISSING = sorted(UNKNOWN | CELL_ERRORS | {"x", "-", "none", "missing", "-nan", "\u2013", "\u2014"})
 
 _CELLS_SAMPLED = 200
 _NUMERIC = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?\s*", re.IGNORECASE)
@@ -60,6 +61,8 @@ class NumberReader:
 
     def __post_init__(self) -> None:
         self.groups_thousands = self.decimal is not None
+        self.thousands_mark: str | None = None
+        """Set once a number like 1.234 has been read as a thousand and more."""
 
     def read(self, cells: pa.Array) -> tuple[Floats, Bools]:
         """Numbers however they are written, and which cells are neither number nor missing."""
@@ -77,12 +80,15 @@ class NumberReader:
             self.groups_thousands |= bool((grouped & ~ambiguous).any())
             if not self.groups_thousands:
                 self._refuse_ambiguous(cells.filter(pa.array(grouped & ambiguous)))
+            if (grouped & ambiguous).any():
+                self.thousands_mark = _OTHER_MARK[mark]
             if grouped.any():
                 valid |= grouped
                 cells = pc.replace_substring_regex(cells, f"[{_OTHER_MARK[mark]} '\u2019]", "")
         if mark == ",":
             cells = pc.replace_substring(cells, ",", ".")
-        return floats(pc.if_else(pa.array(valid), cells, None)), ~(valid | missing)
+        numbers = pc.cast(pc.if_else(pa.array(valid), cells, None), pa.float64())
+        return numbers.to_numpy(zero_copy_only=False, writable=True), ~(valid | missing)
 
     def _learn(self, cells: pa.Array) -> None:
         for start in range(0, len(cells), 4096):
@@ -129,8 +135,3 @@ def _matches(cells: pa.Array, pattern: str) -> Bools:
 
 def _flags(array: pa.Array) -> Bools:
     return np.array(array.to_numpy(zero_copy_only=False), bool)
-
-
-def floats(cells: pa.Array) -> Floats:
-    values: Floats = pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False, writable=True)
-    return values

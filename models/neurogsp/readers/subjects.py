@@ -14,7 +14,7 @@ import numpy as np
 
 from neurogsp.arrays import Floats, Ints, Strings
 from neurogsp.cohort import Context
-from neurogsp.errors import InputError, quoted
+from neurogsp.errors import InputError, quoted, subject_name
 from neurogsp.readers.dataset import InputSchema
 from neurogsp.readers.names import bare, category, category_key, folded, spellings
 
@@ -196,10 +196,6 @@ class SubjectReader:
                 )
         column = [values[key] for values in given]
         return np.array(column, float) if categories is None else _categorical(column, categories)
-
-
-def subject_name(subject_id: str | None, row: int) -> str:
-    return f"Subject {subject_id[:80]!r}" if subject_id else f"Subject {row + 1}"
 
 
 def _is_number(value: Any) -> bool:

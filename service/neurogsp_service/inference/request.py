@@ -8,9 +8,9 @@ import simdjson
 from numpy.typing import NDArray
 
 from neurogsp.arrays import Floats, plain
-from neurogsp.errors import InputError, quoted
+from neurogsp.errors import InputError, quoted, subject_name
 from neurogsp.readers import Limits
-from neurogsp.readers.subjects import SubjectReader, Subjects, subject_name
+from neurogsp.readers.subjects import SubjectReader, Subjects
 from neurogsp_service.inference import tensors
 from neurogsp_service.inference.schemas import InferenceRequest
 from neurogsp_service.predictions.json_input import fields_of, parse_object

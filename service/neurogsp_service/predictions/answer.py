@@ -1,7 +1,7 @@
 """Scores checked subjects, and lays the result out as `schemas.PredictAnswer` describes."""
 
 from dataclasses import dataclass
-from itertools import compress, repeat
+from itertools import compress
 from typing import Any
 
 import orjson
@@ -21,9 +21,8 @@ class Answer:
 
     @classmethod
     def of(cls, served: Served, subjects: Subjects, options: PredictOptions) -> "Answer":
-        predictions = served.model.predict(
-            subjects.X, subjects.context, options.prevalence, options.coverage, options.subclasses
-        )
+        asked = options.prevalence, options.coverage, options.subclasses
+        predictions = served.model.predict(subjects.X, subjects.context, *asked, subjects.ids)
         return cls(served, subjects, options, predictions)
 
     @property
@@ -33,6 +32,15 @@ class Answer:
     def rows(self) -> list[dict[str, Any]]:
         """A `schemas.Prediction` for each subject, as plain values."""
         classes, found = self.served.model.classes, self.predictions
+        # Filled class by class: for many subjects that takes half the time of row by row.
+        by_subject: list[dict[str, float]] = [{} for _ in self.subjects.ids]
+        sets: list[list[str]] = [[] for _ in self.subjects.ids]
+        columns = zip(found.probabilities.T.tolist(), found.prediction_set.T.tolist(), strict=True)
+        for name, (column, included) in zip(classes, columns, strict=True):
+            for probabilities, probability in zip(by_subject, column, strict=True):
+                probabilities[name] = probability
+            for members in compress(sets, included):
+                members.append(name)
         rows: list[dict[str, Any]] = [
             {
                 "id": subject,
@@ -46,8 +54,8 @@ class Answer:
             for subject, label, probabilities, members, flagged, score, imputed in zip(
                 self.subjects.ids,
                 found.label.tolist(),
-                map(dict, map(zip, repeat(classes), found.probabilities.tolist())),
-                map(list, map(compress, repeat(classes), found.prediction_set.tolist())),
+                by_subject,
+                sets,
                 found.out_of_distribution.tolist(),
                 found.ood_score.tolist(),
                 self.subjects.imputed,

@@ -6,8 +6,9 @@ from collections import OrderedDict
 from dataclasses import dataclass
 from functools import cached_property
 
+from neurogsp.decimals import Bytes
 from neurogsp.readers.subjects import SubjectReader
-from neurogsp_service.predictions.named_rows import Bytes, load_kernels, spell
+from neurogsp_service.predictions.plain_rows import load_kernels, spell
 from neurogsp_worker.registry.models import ModelIndex, ModelStore
 from neurogsp_worker.registry.version import StoredModel
 

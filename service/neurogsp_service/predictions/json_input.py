@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
@@ -12,10 +11,11 @@ from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
 from neurogsp.arrays import Floats
-from neurogsp.errors import InputError, quoted
+from neurogsp.decimals import Bytes
+from neurogsp.errors import InputError, quoted, subject_name
 from neurogsp.readers import Limits
-from neurogsp.readers.subjects import SubjectReader, Subjects, subject_name
-from neurogsp_service.predictions.named_rows import Bytes, count_lists, without_names
+from neurogsp.readers.subjects import SubjectReader, Subjects
+from neurogsp_service.predictions.plain_rows import take_rows
 from neurogsp_service.predictions.schemas import LONGEST_ID, SubjectFields
 
 
@@ -25,8 +25,6 @@ class Envelope(TypedDict):
 
 ENVELOPE = TypeAdapter(Envelope).validator
 EXAMPLE = '{"subjects": [{"features": {"name": 1.5, ...}}]}'
-BY_NAME = re.compile(rb'"features":\s*\{')
-FIRST_SUBJECT_BYTES = 1000
 SUBJECT_FIELDS = ("id", "features", "site", "covariates")
 Columns: TypeAlias = list[Any]
 """A list of all subjects' values for each of `SUBJECT_FIELDS`."""
@@ -59,17 +57,29 @@ def read_subjects(
     spelt_names: Bytes, body: bytearray, reader: SubjectReader, limits: Limits
 ) -> tuple[Subjects, dict[str, Any]]:
     """The subjects, and the request's other fields."""
-    text = np.frombuffer(body, np.uint8)
-    if BY_NAME.search(body, 0, FIRST_SUBJECT_BYTES):
-        text = without_names(text, spelt_names)
-    fields = fields_of(parse_object(text.data, body), "subjects")
+    X, rest = take_rows(body, spelt_names, len(reader.features))
+    (ids, rows, sites, covariates), fields = _parsed(rest, body, reader, limits)
+    taken = [type(row) is int for row in rows]
+    if sum(taken) != len(X):  # A `features` that is no subject's, or that is a number.
+        (ids, rows, sites, covariates), fields = _parsed(memoryview(body), body, reader, limits)
+        X, taken = X[:0], [False] * len(rows)
+    if len(X) < len(rows):
+        X, plain = np.empty((len(rows), X.shape[1])), X
+        X[taken] = plain
+        for i in np.flatnonzero(np.logical_not(taken)).tolist():
+            X[i] = _row(rows[i], subject_name(ids[i], i), reader)
+    return reader.subjects(X, ids, sites, covariates), fields
+
+
+def _parsed(
+    text: memoryview, as_sent: bytearray, reader: SubjectReader, limits: Limits
+) -> tuple[Columns, dict[str, Any]]:
+    fields = fields_of(parse_object(text, as_sent), "subjects")
     listed = fields.pop("subjects", None)
     if not isinstance(listed, simdjson.Array):
         raise InputError(f"`subjects` must be a list, as in {EXAMPLE}.")
     limits.check_shape(len(listed), len(reader.features), "The request")
-    ids, rows, sites, covariates = _bare_columns([*listed]) or _columns(listed)
-    X = _matrix(rows, ids, reader, count_lists(text) - 1)
-    return reader.subjects(X, ids, sites, covariates), fields
+    return _bare_columns([*listed]) or _columns(listed), fields
 
 
 def _columns(listed: simdjson.Array) -> Columns:
@@ -86,20 +96,6 @@ def _bare_columns(subjects: list[Any]) -> Columns | None:
     except (KeyError, TypeError, ValueError):
         return None
     return [ids, rows, None, None] if bare else None
-
-
-def _matrix(rows: list[Any], ids: list[str | None], reader: SubjectReader, lists: int) -> Floats:
-    width = len(reader.features)
-    # `as_buffer` flattens lists within lists, which would shift values to other features.
-    flat = lists == [*map(type, rows)].count(simdjson.Array)
-    buffers = []
-    for i, row in enumerate(rows):
-        try:
-            buffer = row.as_buffer(of_type="d") if flat and len(row) == width else None
-        except (TypeError, AttributeError):  # A null, a name or a fault: the reader will see.
-            buffer = None
-        buffers.append(buffer or _row(row, subject_name(ids[i], i), reader).data)
-    return np.ndarray((len(rows), width), np.float64, bytearray().join(buffers))
 
 
 def _row(features: Any, subject: str, reader: SubjectReader) -> Floats:

@@ -1,7 +1,9 @@
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from functools import lru_cache, partial
 from typing import Any
 
+import mimeparse
 from fastapi import APIRouter, Depends, Request, Response
 
 from neurogsp_service.access.callers import Scope
@@ -63,8 +65,16 @@ async def predict(request: Request) -> Response:
 
 
 def _format(accept: str, services: Services, name: str) -> tuple[str, Callable[[Answer], bytes]]:
-    if FHIR_JSON in accept:
+    media_type = _preferred(accept)
+    if media_type == FHIR_JSON:
         return FHIR_JSON, partial(as_fhir, services.registry.models.metadata(name))
-    if "text/csv" in accept:
-        return "text/csv", as_csv
-    return "application/json", as_json
+    return media_type, as_csv if media_type == "text/csv" else as_json
+
+
+@lru_cache(maxsize=64)
+def _preferred(accept: str) -> str:
+    """JSON where the header leaves the choice, or names no form that there is."""
+    with suppress(mimeparse.MimeTypeParseException):
+        if match := mimeparse.best_match([*OTHER_ANSWERS, "application/json"], accept):
+            return str(match)
+    return "application/json"

@@ -1,11 +1,15 @@
 """Uploaded cohorts. Arrays are memory-mapped, so a machine's workers share one copy."""
 
+import io
 import json
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
-from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
 
 from neurogsp.errors import quoted
 from neurogsp.readers import Dataset, Description
@@ -16,8 +20,8 @@ from neurogsp_worker.paging import Page, page_of
 from neurogsp_worker.registry.disk import Disk, entries, make_folder, new_file, publish, write_file
 from neurogsp_worker.registry.manifest import (
     Manifest,
+    checksum_of,
     checksums,
-    damaged,
     digest,
     read_manifest,
     write_manifest,
@@ -45,14 +49,14 @@ class DatasetStore:
         document, arrays = dataset.to_arrays()
         with self._disk.scratch(dataset_id) as folder:
             # Arrays are numbered because their names may be the user's column names.
-            for number, array in enumerate(arrays.values()):
-                with new_file(folder / f"{number}.npy") as file:
-                    # Given a real file, NumPy writes from C and loses the cause of a failure.
-                    np.save(SimpleNamespace(write=file.write), array, allow_pickle=False)
+            sums = {
+                f"{number}.npy": _write_array(folder / f"{number}.npy", array)
+                for number, array in enumerate(arrays.values())
+            }
             contents = {"document": document, "arrays": list(arrays)}
             write_file(folder / "dataset.json", json.dumps(contents).encode())
             write_file(folder / "description.json", dataset.description.model_dump_json().encode())
-            sums = checksums(folder)
+            sums = checksums(folder, known=sums)
             info = DatasetInfo(
                 id=dataset_id,
                 name=name,
@@ -84,7 +88,7 @@ class DatasetStore:
                 # Copy-on-write, because numba compiles anew for a read-only array.
                 arrays[name] = np.asarray(np.load(path, mmap_mode="c", allow_pickle=False))
             except (ValueError, EOFError, FileNotFoundError):
-                raise damaged(manifest.what, f"{file} cannot be read") from None
+                raise manifest.fault(f"{file} cannot be read") from None
         return Dataset.from_arrays(contents["document"], arrays)
 
     def page(self, after: str | None = None, limit: int = 100) -> Page[DatasetInfo]:
@@ -106,6 +110,17 @@ class DatasetStore:
             return read_manifest(self.require(dataset_id), f"Dataset {dataset_id}")
         except FileNotFoundError:
             raise _not_found(dataset_id) from None
+
+
+def _write_array(path: Path, array: NDArray[Any]) -> str:
+    """As .npy, while a thread finds its checksum. `np.save` would lose the cause of a failure."""
+    array, header = np.asarray(array, order="C"), io.BytesIO()
+    npy.write_array_header_1_0(header, npy.header_data_from_array_1_0(array))
+    pieces = header.getbuffer(), array.reshape(-1).view(np.uint8).data
+    with ThreadPoolExecutor(1) as thread, new_file(path) as file:
+        checksum = thread.submit(checksum_of, pieces)
+        file.writelines(pieces)
+    return checksum.result()
 
 
 def _not_found(dataset_id: str) -> NotFound:

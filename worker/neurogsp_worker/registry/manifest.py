@@ -2,12 +2,13 @@
 
 import hashlib
 import json
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from neurogsp.spec import Record
-from neurogsp_worker.errors import Damaged
+from neurogsp_worker.errors import Damaged, NotFound
 from neurogsp_worker.registry.disk import entries, write_file
 
 FORMAT_VERSION = 1
@@ -24,11 +25,19 @@ class Manifest:
 
     def verified(self, name: str) -> Path:
         path = self.folder / name
-        if not path.is_file():
-            raise damaged(self.what, f"{name} is missing")
-        if _file_digest(path) != self.checksums[name]:
-            raise damaged(self.what, f"{name} does not match its checksum")
+        try:
+            found = _file_digest(path)
+        except FileNotFoundError:
+            raise self.fault(f"{name} is missing") from None
+        if found != self.checksums[name]:
+            raise self.fault(f"{name} does not match its checksum")
         return path
+
+    def fault(self, sign: str) -> Damaged | NotFound:
+        """A folder that was deleted during the read is not damaged."""
+        if not self.folder.is_dir():
+            return NotFound(f"{self.what} has just been deleted.")
+        return damaged(self.what, sign)
 
 
 def write_manifest(folder: Path, about: Record, sums: dict[str, str] | None = None) -> None:
@@ -36,7 +45,7 @@ def write_manifest(folder: Path, about: Record, sums: dict[str, str] | None = No
     body = {
         "format_version": FORMAT_VERSION,
         "about": about.model_dump(mode="json"),
-        "checksums": sums or checksums(folder),
+        "checksums": sums or checksums(folder, known={}),
     }
     write_file(folder / MANIFEST, json.dumps(body | {"sha256": digest(body)}, indent=1).encode())
 
@@ -66,8 +75,16 @@ def damaged(what: str, sign: str) -> Damaged:
     return Damaged(f"{what} is damaged ({sign}) and is not used. Restore it from a backup.")
 
 
-def checksums(folder: Path) -> dict[str, str]:
-    return {name: _file_digest(folder / name) for name in entries(folder)}
+def checksums(folder: Path, known: Mapping[str, str]) -> dict[str, str]:
+    return {name: known.get(name) or _file_digest(folder / name) for name in entries(folder)}
+
+
+def checksum_of(pieces: Iterable[memoryview]) -> str:
+    """Of the file that these make up."""
+    hasher = hashlib.sha256()
+    for piece in pieces:
+        hasher.update(piece)
+    return hasher.hexdigest()
 
 
 def digest(value: object) -> str:
