@@ -22,7 +22,7 @@ def participants(folder, labels):
 
 @pytest.mark.parametrize(
     ("folder", "measures", "shape", "unmatched"),
-    [("freesurfer", "*.tsv", (1035, 90), ["no_filename"]), ("enigma", "metr*", (20, 89), [])],
+    [("freesurfer", "*.tsv", (1035, 90), 77 * ["no_filename"]), ("enigma", "metr*", (20, 89), [])],
 )
 def test_real_sets_train_as_they_are(api, shared_data, folder, measures, shape, unmatched):
     path = shared_data / "formats" / folder
@@ -60,8 +60,8 @@ def test_a_brainvisa_folder_goes_through_the_papers_quality_control(api, tmp_pat
     result = run_job(api, "validation", permutations=19, **request)["result"]
     assert result["metrics"]["auc"]["value"] > 0.9
     assert result["permutation"]["p_value"] <= 0.05
-    run_job(api, "training", name="sulci", **request)
-    (new,) = ok(api.post("/v1/models/sulci/predict", files=form(files[122])))["predictions"]
+    run_job(api, "training", name="morphologist", **request)
+    (new,) = ok(api.post("/v1/models/morphologist/predict", files=form(files[122])))["predictions"]
     assert (new["id"], new["label"]) == ("s122", "SC")
 
 
@@ -89,16 +89,16 @@ def test_scans_go_through_group_ica_to_a_new_subjects_posterior(api, tmp_path):
     labels = participants(tmp_path, {f"sub-{i:02}": ("HC", "SC")[i % 2] for i in range(20)})
     dataset = ok(api.post("/v1/datasets", files=form(labels, *(out / "maps").iterdir())))
     assert dataset["n_features"] == 2 * scanner.brain.sum()
-    run_job(api, "training", dataset=dataset["id"], name="networks")
+    run_job(api, "training", dataset=dataset["id"], name="ica-maps")
 
     scans = [scanner.write_run(tmp_path / f"new{i}.nii.gz", i, seed=100 + i) for i in range(2)]
     ica("apply", out / "decomposition.npz", *scans, "--out", tmp_path / "new")
     maps = sorted((tmp_path / "new").iterdir())
-    answer = ok(api.post("/v1/models/networks/predict", files=form(*maps)))["predictions"]
+    answer = ok(api.post("/v1/models/ica-maps/predict", files=form(*maps)))["predictions"]
     assert [(p["id"], p["label"]) for p in answer] == [("new0", "HC"), ("new1", "SC")]
 
     explained = api.post(
-        "/v1/models/networks/explain", files=form(*maps[2:]), headers={"Accept": "application/zip"}
+        "/v1/models/ica-maps/explain", files=form(*maps[2:]), headers={"Accept": "application/zip"}
     )
     assert explained.is_success, explained.text
     archive = zipfile.ZipFile(io.BytesIO(explained.content))

@@ -272,3 +272,65 @@ def test_each_real_file_alone_loads_or_is_refused_for_what_it_lacks(shared_data)
             continue
         with pytest.raises(InputError, match=reasons.get(path.name, "diagnos")):
             read_dataset([path])
+
+
+@pytest.mark.parametrize("name", ["RID", "Nr", "Case", "participant_number", "X", "Lfd"])
+def test_a_numeric_id_under_any_name_is_no_feature(frame, read, name):
+    table = frame.rename(columns={"subject_id": name}).assign(**{name: frame.index * 7 + 100})
+    assert read(table).cohort.features == ("a", "b", "c")
+
+
+def test_a_first_column_of_counts_among_others_is_a_feature(frame, read):
+    counts = (frame[FEATURES] * 1e5).abs().astype(int).assign(diagnosis=frame.diagnosis)
+    assert read(counts).cohort.features == ("a", "b", "c")
+
+
+def test_a_dose_that_no_control_takes_is_no_feature(frame, read):
+    frame["dose"] = (frame.a + 9).where(frame.diagnosis != "HC", 0)
+    frame["rare_lesion"] = (frame.a + 9).where(frame.index.isin([1, 2]), 0)
+    assert read(frame).cohort.features == ("a", "b", "c", "rare_lesion")
+
+
+@pytest.mark.parametrize("form", ["sub-{}_ses-{}", "P{}_V{}", "{}.visit{}_T1w"])
+def test_sessions_of_a_person_stay_together(frame, read, form):
+    frame["subject_id"] = [form.format(i % 12, i // 12) for i in range(24)]
+    whole, first, second = read(frame), read(frame[:12]), read(frame[12:])
+    assert first.cohort.groups is None
+    for dataset in (whole, combine([first, second])):
+        assert len(set(dataset.cohort.groups)) == 12
+        assert_array_equal(dataset.cohort.groups[:12], dataset.cohort.groups[12:])
+        assert "12 rows are further sessions" in dataset.description.notes[0]
+
+
+def test_ids_that_only_look_like_sessions_are_people(frame, read):
+    assert read(frame.assign(subject_id=[f"HC_v{i}" for i in range(24)])).cohort.groups is None
+
+
+@pytest.mark.parametrize(
+    ("last", "kept"),
+    [(["Mean HC", "Mean SC"], 22), (["Mean", "SD", "Min", "Max"], 20), (["Max", "SD-12"], 24)],
+)
+def test_rows_of_statistics_are_no_subjects(frame, read, last, kept):
+    frame.loc[24 - len(last) :, "subject_id"] = last
+    assert len(read(frame).cohort.y) == kept
+
+
+def test_sites_files_that_differ_in_a_column_are_told_which(frame, save):
+    with pytest.raises(InputError, match="only one of them has 'notes'"):
+        read_dataset(save(north=frame[:12], south=frame[12:].assign(notes="x")))
+
+
+def test_sex_in_two_spellings_and_age_as_text(frame, read):
+    dataset = read(frame.assign(sex=["F", "female", "M"] * 8, age=[f"{i}Y" for i in range(24)]))
+    assert set(dataset.cohort.context.covariates["sex"]) == {"F", "M"}
+    assert "'age' is text, so it was read as 24 categories" in dataset.description.notes[0]
+
+
+def test_a_code_for_no_value_is_noted_and_a_huge_one_refused(frame, read):
+    frame.loc[3, "b"] = -999
+    frame["c"] = (frame.c * 400).round().clip(upper=999).where(frame.index > 0, 999)
+    (note,) = read(frame).description.notes
+    assert note.startswith("'b' has a value such as -999")
+    frame.loc[3, "b"] = -1.797e308
+    with pytest.raises(InputError, match="'b' has a value beyond"):
+        read(frame)

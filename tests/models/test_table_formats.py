@@ -172,7 +172,7 @@ def test_an_ambiguous_mark_is_never_guessed(tmp_path, text, as_point, as_comma):
         ("\n".join(LINES[1:]).replace("Zürich", "1").replace("Oslo", "2"), "no header row"),
         (CLEAN.replace("2.432", "inf"), "line 3, column 'thickness' is not a finite number"),
         (CLEAN.replace("2.432", "1e999"), "line 3, column 'thickness' is not a finite number"),
-        (CLEAN.replace("2.432", "#DIV/0!"), "line 3, column 'thickness'"),
+        (CLEAN.replace("2.432", "failed"), "line 3, column 'thickness'"),
         (CLEAN.replace("2.432", '"2,43"'), "line 3, column 'thickness'"),
         (CLEAN.replace("2.432", '"2,432"'), "Set `decimal`"),
         (CLEAN.replace("2.432", "2,432"), "line 3 has 9 cells and the header has 8"),
@@ -210,7 +210,7 @@ NUMBER_FORMS = [repr, "{:.2f}".format, "{:.14f}".format, "{:+.6e}".format, "{:.0
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     block=st.sampled_from([64, 1 << 20]),
 )
-@settings(max_examples=80)
+@settings(max_examples=3 * settings().max_examples)
 def test_every_number_is_the_one_python_reads(
     tmp_path_factory, cells, remarks, delimiter, mark, quoting, block
 ):
@@ -244,7 +244,7 @@ def samples(tmp_path_factory):
     removed=st.sampled_from([0, 1, 2, 10**6]),
     added=st.binary(max_size=2),
 )
-@settings(max_examples=300)
+@settings(max_examples=10 * settings().max_examples)
 def test_a_damaged_file_is_read_or_refused(tmp_path_factory, samples, name, at, removed, added):
     cut = int(at * len(samples[name]))
     damaged = samples[name][:cut] + added + samples[name][cut + removed :]

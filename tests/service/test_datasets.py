@@ -127,3 +127,24 @@ def test_the_answer_as_csv_keeps_ids_as_text(api, model):
     for row, prediction in zip(rows, expected, strict=True):
         assert row["label"] == prediction["label"]
         assert float(row["p_SC"]) == prediction["probabilities"]["SC"]
+
+
+MATRIX, LABELS, DOSE = TABLE[list(FEATURES)].to_numpy().tolist(), [*TABLE.diagnosis], [1.5] * 36
+RECORDS = [
+    {"label": label, "features": row, "covariates": {"dose": 1.5}}
+    for label, row in zip(LABELS, MATRIX, strict=True)
+]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"subjects": RECORDS},
+        {"records": RECORDS},
+        {"features": MATRIX, "labels": LABELS, "covariates": {"dose": DOSE}},
+        {"X": MATRIX, "y": LABELS, "feature_names": [*FEATURES], "covariates": {"dose": DOSE}},
+    ],
+)
+def test_json_in_its_usual_shapes_keeps_covariates_out_of_the_features(api, body):
+    dataset = ok(api.post("/v1/datasets", json=body))
+    assert (dataset["n_features"], dataset["roles"]["dose"]) == (4, "covariate")

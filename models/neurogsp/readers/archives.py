@@ -87,7 +87,8 @@ def _without_companions(files: list[SourceFile], reading: Reading) -> list[Sourc
     """A BIDS folder has a README, and JSON files that describe the files of the same name."""
 
     def stem(file: SourceFile) -> str:
-        return file.name.lower().removesuffix(".gz").rpartition(".")[0]
+        name = file.name.lower().removesuffix(".gz")
+        return name.removesuffix(PurePosixPath(name).suffix)
 
     described = {stem(file) for file in files if not file.name.lower().endswith(".json")}
     companions = {

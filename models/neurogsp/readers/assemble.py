@@ -16,11 +16,12 @@ from neurogsp.quality import PRESETS, Findings, Quality, check_quality
 from neurogsp.readers.brainvisa import chosen_measures
 from neurogsp.readers.dataset import Dataset, Description, Exclusion, Role
 from neurogsp.readers.documents import document_table
+from neurogsp.readers.extremes import check_extremes
 from neurogsp.readers.identify import identified
 from neurogsp.readers.joining import aligned, merged
-from neurogsp.readers.names import UNNAMED, category, category_key, folded, one_spelling
+from neurogsp.readers.names import UNNAMED, category, category_key, folded, one_spelling, person_key
 from neurogsp.readers.options import Limits, ReadOptions, SourceFile
-from neurogsp.readers.repeats import check_duplicate_rows, unique_ids
+from neurogsp.readers.repeats import check_duplicate_rows, repeat_scans, unique_ids
 from neurogsp.readers.roles import (
     Roles,
     assign_roles,
@@ -34,6 +35,7 @@ from neurogsp.readers.sources import Sources, opened
 from neurogsp.readers.table import Reading, Table, compacted
 
 MOST_CLASSES = 50
+MOST_CATEGORIES = 10
 
 
 def read_dataset(
@@ -63,7 +65,7 @@ def _reading(options: ReadOptions, limits: Limits) -> Reading:
 
 def _assemble(sources: Sources, options: ReadOptions, reading: Reading) -> Dataset:
     table, voxels, space, unmatched, phenotypes = _joined(sources, options, reading)
-    roles = assign_roles(table, options, phenotypes)
+    roles = assign_roles(table, options, phenotypes, reading.covariates)
     if "label" not in roles.single:
         raise InputError(
             "No column holds the diagnosis. Call it 'diagnosis', set `label` to its name, or add "
@@ -79,27 +81,30 @@ def _assemble(sources: Sources, options: ReadOptions, reading: Reading) -> Datas
 
     by_person = bool(options.keep_together and is_id_column(table, options.keep_together))
     subjects = [str(i + 1) for i in range(len(table))] if table.ids is None else table.ids
-    group_names = _group_names(table, roles, subjects, by_person)
+    group_names = _group_names(table, roles, subjects, by_person, reading.notes)
     subjects = unique_ids(subjects, table.place, group_names if options.keep_together else None)
     quality = PRESETS[options.quality] if isinstance(options.quality, str) else options.quality
     found = _exclusions(X, features, labels, quality, voxels is not None)
     rows, columns = found.kept(X.shape)
+    excluded_features = _listed(features, found.features)
     if not (rows.size and columns.size):
         reasons = found.features if rows.size else found.subjects
         what = "feature" if rows.size else "subject"
         raise InputError(f"No {what} is left. The first was excluded: {reasons[min(reasons)]}.")
 
-    context = _context(table, roles).take(rows)
+    context = _context(table, roles, reading.notes).take(rows)
     X = compacted(X, rows, columns)
     kept = [subjects[i] for i in rows]
     group_names = None if group_names is None else group_names[rows]
     reading.notes += check_duplicate_rows(X, kept, group_names)
+    features = [features[j] for j in columns]
+    reading.notes += check_extremes(X, features)
     classes = [*filter({labels[i] for i in rows}.__contains__, classes)]
     cohort = Cohort(
         X,
         np.array([classes.index(labels[i]) for i in rows]),
         tuple(classes),
-        tuple(features[j] for j in columns),
+        tuple(features),
         tuple(kept),
         None if group_names is None else np.unique(group_names, return_inverse=True)[1],
         context,
@@ -110,7 +115,7 @@ def _assemble(sources: Sources, options: ReadOptions, reading: Reading) -> Datas
         roles=id_roles | roles.by_name(table.names),
         ignored_columns=_listed(table.names, roles.ignored),
         excluded_subjects=_listed(subjects, found.subjects),
-        excluded_features=_listed(features, found.features),
+        excluded_features=excluded_features,
         unmatched_subjects=unmatched,
         quality=quality,
         measures=list(chosen_measures(options.measures)) if table.sparse else [],
@@ -218,22 +223,29 @@ def _exclusions(
     return found
 
 
-def _group_names(table: Table, roles: Roles, ids: Sequence[str], by_id: bool) -> Strings | None:
-    if by_id:
-        return np.array([subject.casefold() for subject in ids])
-    if (column := roles.single.get("keep_together")) is None:
-        return None
+def _group_names(
+    table: Table, roles: Roles, ids: Sequence[str], by_id: bool, notes: list[str]
+) -> Strings | None:
+    people = [person_key(subject) for subject in ids]
+    if by_id or (column := roles.single.get("keep_together")) is None:
+        return np.array(people) if by_id or repeat_scans(ids, notes) else None
     # A subject with no family is a group of one.
-    pairs = zip(table.cells(column), ids, strict=True)
-    return np.array([folded(group) or f"subject {subject}" for group, subject in pairs])
+    pairs = zip(table.cells(column), people, strict=True)
+    return np.array([folded(group) or f"subject {person}" for group, person in pairs])
 
 
-def _context(table: Table, roles: Roles) -> Context:
+def _context(table: Table, roles: Roles, notes: list[str]) -> Context:
     def categories(column: int) -> Strings:
         return np.array(one_spelling([cell[:200] for cell in table.cells(column)]))
 
     numeric = [j for j in roles.covariates if not table.is_text(j)]
     table.require_numbers(numeric)
+    for j in sorted({*roles.covariates} - {*numeric}):
+        if (count := len(set(table.cells(j)))) > MOST_CATEGORIES:
+            notes.append(
+                f"The covariate {table.names[j]!r} is text, so it was read as {count} categories. "
+                "If it is a quantity, write plain numbers."
+            )
     return Context(
         categories(roles.single["site"]) if "site" in roles.single else None,
         {

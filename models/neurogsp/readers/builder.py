@@ -103,6 +103,10 @@ class TableBuilder:
     def finish(self) -> Table:
         if not self.places:
             raise InputError(f"{self.source!r} has a header and no rows. Add the subjects.")
+        if mark := self.numbers.thousands_mark:
+            self.reading.notes.append(
+                f"{self.source!r}: numbers like 1{mark}234 were read as 1234, in every column."
+            )
         values = self._values[: len(self.places)]
         return Table(self.source, self.names, values, self.text, self.faults, self.places)
 

@@ -12,8 +12,8 @@ from neurogsp.cohort import Cohort, Context
 from neurogsp.errors import InputError, quoted
 from neurogsp.imaging.space import ImageSpace
 from neurogsp.readers.dataset import Dataset, Description, Exclusion
-from neurogsp.readers.names import bare, folded, one_spelling
-from neurogsp.readers.repeats import check_duplicate_rows
+from neurogsp.readers.names import bare, folded, one_spelling, person_key
+from neurogsp.readers.repeats import check_duplicate_rows, repeat_scans
 
 
 def combine(datasets: Sequence[Dataset]) -> Dataset:
@@ -27,8 +27,9 @@ def combine(datasets: Sequence[Dataset]) -> Dataset:
     classes = tuple(dict.fromkeys(spelt))
     codes = iter(map(classes.index, spelt))
     y = np.concatenate([np.array([next(codes) for _ in c.classes])[c.y] for c in cohorts])
-    subjects, group_names = _subjects(datasets)
-    notes = check_duplicate_rows(X, subjects, group_names)
+    notes: list[str] = []
+    subjects, group_names = _subjects(datasets, notes)
+    notes += check_duplicate_rows(X, subjects, group_names)
     groups = None if group_names is None else np.unique(group_names, return_inverse=True)[1]
     cohort = Cohort(X, y, classes, features, tuple(subjects), groups, _context(cohorts, notes))
     return Dataset(cohort, _description(datasets, notes), space, group_names)
@@ -73,7 +74,7 @@ def _matrix(cohort: Cohort, features: tuple[str, ...]) -> Floats:
     return cohort.X[:, [exact[n] if n in exact else loose[folded(n)] for n in features]]
 
 
-def _subjects(datasets: Sequence[Dataset]) -> tuple[list[str], Strings | None]:
+def _subjects(datasets: Sequence[Dataset], notes: list[str]) -> tuple[list[str], Strings | None]:
     subjects, groups = [], []
     for number, dataset in enumerate(datasets, start=1):
         prefix = f"{number}:" if dataset.description.numbered else ""
@@ -84,7 +85,7 @@ def _subjects(datasets: Sequence[Dataset]) -> tuple[list[str], Strings | None]:
         elif dataset.cohort.groups is not None:
             groups += [f"{number}:{code}" for code in dataset.cohort.groups]
         else:
-            groups += [subject.casefold() for subject in ids]
+            groups += map(person_key, ids)
     counts = Counter(subject.casefold() for subject in subjects)
     if repeated := sorted({subject for subject in subjects if counts[subject.casefold()] > 1}):
         raise InputError(
@@ -93,7 +94,7 @@ def _subjects(datasets: Sequence[Dataset]) -> tuple[list[str], Strings | None]:
             "`keep_together` column."
         )
     grouped = any(dataset.cohort.groups is not None for dataset in datasets)
-    return subjects, np.array(groups) if grouped else None
+    return subjects, np.array(groups) if grouped or repeat_scans(subjects, notes) else None
 
 
 def _context(cohorts: Sequence[Cohort], notes: list[str]) -> Context:

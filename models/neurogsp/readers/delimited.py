@@ -8,8 +8,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
+import chardet
 import numpy as np
-from charset_normalizer import from_bytes
 
 from neurogsp.errors import InputError, LimitError
 from neurogsp.readers.builder import QUOTED_DELIMITER, Record, TableBuilder
@@ -17,8 +17,10 @@ from neurogsp.readers.layout import HEADER_SEARCH_ROWS, find_header
 from neurogsp.readers.options import SourceFile
 from neurogsp.readers.table import SPARE_COLUMNS, Reading, Table
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
+# A table has too few letters to tell more code pages apart.
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251"]
 DELIMITERS = "\t;|, "  # in order of preference: a comma or a space may also stand within a cell
+QUOTED_CELL = re.compile(rf'(?<![^\n{DELIMITERS}])(?:"[^"]*")+')  # it may span lines
 BLOCK_CHARACTERS = 1 << 22
 CHARACTERS_A_CELL = 100  # on average, at most: bounds the memory of one line
 
@@ -42,13 +44,9 @@ def read_delimited(file: SourceFile, reading: Reading) -> Table:
 def _encoding(path: Path) -> str:
     with path.open("rb") as stream:
         blocks = iter(partial(stream.read, BLOCK_CHARACTERS), b"")
-        sample = next((block for block in blocks if not block.isascii()), b"")
-    if len(sample) == BLOCK_CHARACTERS:
-        sample = sample.rstrip(bytes(range(128, 256)))  # half a character
-    # A table is no prose, so how natural it reads must not outrank being valid UTF-8.
-    matches = from_bytes(sample, cp_isolation=ENCODINGS, threshold=100)
-    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-    return match.encoding if match else "utf_8"
+        telling = next((block for block in blocks if not block.isascii()), b"")
+    found = chardet.detect(telling, max_bytes=BLOCK_CHARACTERS, include_encodings=ENCODINGS)
+    return (found["encoding"] or "utf-8").lower()  # None is for bytes that are no text.
 
 
 def _lines(stream: TextIO, source: str, reading: Reading) -> Iterator[Record]:
@@ -70,8 +68,8 @@ def _read(lines: Iterator[Record], file: SourceFile, reading: Reading) -> Table:
     rows = [record.split(delimiter, 200)[:200] for _, record in first]
     if (at := find_header(rows, reading.is_known)) is None:
         raise InputError(
-            f"{source!r} has no header row. Put the column names above the first subject, or "
-            "set `delimiter` if they are there."
+            f"{source!r} has no header row. Give each subject a row, not a column, below a row of "
+            "names. If it is laid out so, set `delimiter`."
         )
     reading.admit(source, 0, first[at][1].count(delimiter) + 1)
     names = [name.replace(QUOTED_DELIMITER, delimiter) for name in first[at][1].split(delimiter)]
@@ -96,7 +94,8 @@ def _head(items: Iterator[Record]) -> list[Record]:
 
 def _delimiter(head: list[str], source: str) -> str:
     """Sniffed from the marks that the table's own lines share; titles have few marks."""
-    lines = [re.sub(r'"[^"]*"', "", line[:2000]) for line in head]
+    unquoted = QUOTED_CELL.sub("", "".join(head)).rstrip("\n")
+    lines = [line[:2000] for line in unquoted.split("\n")]
     counts = [sum(map(line.count, DELIMITERS.strip(" "))) for line in lines]
     full = [line for line, count in zip(lines, counts, strict=True) if 2 * count >= max(counts)]
     sample = ["x".join(mark for mark in DELIMITERS if mark in line) for line in full[-10:]]

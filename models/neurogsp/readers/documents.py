@@ -13,6 +13,7 @@ from neurogsp.readers.options import Limits, SourceFile
 from neurogsp.readers.table import Reading, Table
 
 BYTES_IN_MEMORY = 20  # for each byte of JSON, once it is parsed
+RECORD_KEYS = ("subjects", "data", "records", "rows")
 FORMS = (
     'Send {"subjects": [{"id": "s1", "label": "HC", "features": {"name": 1.5}}]}, a list of flat '
     "records, or an object of equally long columns."
@@ -56,6 +57,7 @@ def document_table(document: Any, source: str, reading: Reading) -> Table:
     if not columns:
         raise InputError(f"{source!r} has no subjects. {FORMS}")
     reading.limits.check("values", len(rows) * len(columns) // 2, repr(source))
+    reading.add_covariates({name for record in records for name in record.get("covariates") or ()})
     try:
         builder = TableBuilder(source, columns, reading, unit="subject")
         builder.add_rows([list(map(row.get, columns)) for row in rows], range(1, len(rows) + 1))
@@ -73,9 +75,9 @@ def _records(document: Any, source: str) -> tuple[list[Any] | None, list[Any]]:
     if not isinstance(document, dict):
         raise InputError(f"{source!r} has no subjects. {FORMS}")
     parts = dict(document)
-    lists = [key for key in FEATURE_NAME_KEYS if isinstance(parts.get(key), list)]
+    lists = [key for key in FEATURE_NAME_KEYS if _is_flat_list(parts.get(key))]
     names = parts.pop(lists[0]) if lists else None
-    for key in ("subjects", "data"):
+    for key in RECORD_KEYS:
         if isinstance(items := parts.get(key), list) and items and isinstance(items[0], dict):
             return names, items
     if parts and all(isinstance(column, dict) for column in parts.values()):
@@ -83,10 +85,23 @@ def _records(document: Any, source: str) -> tuple[list[Any] | None, list[Any]]:
         return None, [{"index": i} | {k: c.get(i) for k, c in parts.items()} for i in index]
     keys = COLUMN_OF_KEY | {"X": "features", "data": "features", "rows": "features"}
     columns = {keys.get(key, key): v for key, v in parts.items() if isinstance(v, list)}
-    if len({len(column) for column in columns.values()}) != 1:
+    covariates = parts.get("covariates")
+    covariates = covariates if isinstance(covariates, dict) else {}
+    if not all(map(_is_flat_list, covariates.values())):
+        raise InputError(f"{source!r}: each of the `covariates` must list a value a subject.")
+    if len({len(column) for column in (*columns.values(), *covariates.values())}) != 1:
         raise InputError(f"{source!r} has no subjects, or columns of unequal length. {FORMS}")
-    rows = zip(*columns.values(), strict=True)
-    return names, [dict(zip(columns, row, strict=True)) for row in rows]
+    if covariates:
+        columns["covariates"] = _rows(covariates)
+    return names, _rows(columns)
+
+
+def _rows(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _is_flat_list(value: object) -> bool:
+    return isinstance(value, list) and not any(isinstance(v, list | dict) for v in value[:1])
 
 
 def _flat(record: Any, names: Sequence[Any] | None, place: str) -> dict[str, Any]:

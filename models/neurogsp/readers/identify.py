@@ -1,5 +1,6 @@
 """Finds a table's subject ids, and sets aside rows and columns that only decorate it."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,7 +9,11 @@ from neurogsp.errors import InputError, quoted
 from neurogsp.readers.names import FREESURFER_ID, UNNAMED, USUAL_NAMES, bare, folded
 from neurogsp.readers.table import Reading, Table
 
-SUMMARY_ROWS = frozenset({"total", "totals", "grandtotal", "sum", "mean", "average"})
+SUMMARY = re.compile(
+    r"((grand ?)?totals?|sum|mean|average|median|sd|std|stdev|standard deviation)\b(?![-_.]?\d)"
+)
+BESIDE_A_SUMMARY = re.compile(r"(min|max|minimum|maximum|n|count|sem?|range)\b(?![-_.]?\d)")
+"""Alone, such a word may be an id."""
 
 
 def identified(table: Table, reading: Reading) -> Table:
@@ -62,17 +67,17 @@ def _id_column(table: Table, unnamed: Sequence[int], reading: Reading) -> int | 
 
 def _without_summary_rows(table: Table, reading: Reading) -> Table:
     """A spreadsheet's rows of totals or means stand last and say so in their first cell."""
-    end = len(table)
+    end, certain = len(table), False
     while end > 1:
-        words = (cells[end - 1] for cells in table.text.values())
-        if bare(first := next(filter(None, words), "")) not in SUMMARY_ROWS:
+        first = next(filter(None, (cells[end - 1] for cells in table.text.values())), "")
+        if not ((sure := SUMMARY.match(folded(first))) or BESIDE_A_SUMMARY.match(folded(first))):
             break
         if any(first in cells[: max(1, end - 4)] for cells in table.text.values()):
             break  # a label or a site that happens to be called so
-        end -= 1
-        reading.notes.append(f"{table.place(end)} is a summary row and was not read.")
-    if end == len(table):
+        end, certain = end - 1, certain or bool(sure)
+    if not certain:
         return table
-    gone = {table.place(row) for row in range(end, len(table))}
+    gone = [table.place(row) for row in range(end, len(table))]
+    reading.notes += (f"{place} is a summary row and was not read." for place in gone)
     faults = {j: fault for j, fault in table.faults.items() if fault.place not in gone}
     return replace(table.take(range(end)), faults=faults)

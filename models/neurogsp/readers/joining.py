@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -62,6 +63,7 @@ def aligned(tables: Sequence[Table], notes: list[str]) -> tuple[list[Table], lis
     shared = [subject for subject in rows[0] if all(subject in own for own in rows)]
     if not shared:
         seen = "; ".join(f"{t.source!r} has {quoted((t.ids or [])[:2])}" for t in tables[:5])
+        _refuse_nearly_alike(tables)
         raise InputError(
             f"No subject is in every file: {seen}. Use the same ids in each, or set `subject` to "
             "the id columns."
@@ -82,6 +84,18 @@ def aligned(tables: Sequence[Table], notes: list[str]) -> tuple[list[Table], lis
     return taken, _unmatched(tables, rows)
 
 
+def _refuse_nearly_alike(tables: Sequence[Table]) -> None:
+    for first, second in combinations(tables[:50], 2):
+        own, other = ({folded(name): name for name in t.names} for t in (first, second))
+        odd = [(own | other)[key] for key in sorted(own.keys() ^ other.keys())]
+        if len(odd) < len(own.keys() & other.keys()):
+            raise InputError(
+                f"{first.source!r} and {second.source!r} cannot be stacked, as only one of them "
+                f"has {quoted(odd)}, nor joined, as no subject is in every file. Give them the "
+                "same columns."
+            )
+
+
 def _key(tables: Sequence[Table], notes: list[str]) -> Callable[[str], str]:
     """Ids match loosely only where that cannot take two subjects for one."""
     spelt = [set(table.ids or ()) for table in tables]
@@ -94,7 +108,7 @@ def _key(tables: Sequence[Table], notes: list[str]) -> Callable[[str], str]:
 
 
 def _unmatched(tables: Sequence[Table], rows: list[dict[str, list[int]]]) -> list[Exclusion]:
-    unmatched: dict[str, Exclusion] = {}
+    unmatched: dict[str, list[Exclusion]] = {}
     for table, own in zip(tables, rows, strict=True):
         for subject, found in own.items():
             absent = [
@@ -102,9 +116,10 @@ def _unmatched(tables: Sequence[Table], rows: list[dict[str, list[int]]]) -> lis
             ]
             if absent and subject not in unmatched:
                 name = (table.ids or [])[found[0]] or table.place(found[0])
-                times = f" ({len(found)} rows)" if len(found) > 1 else ""
-                unmatched[subject] = Exclusion(name=name, reason=f"not in {quoted(absent)}{times}")
-    return list(unmatched.values())
+                places = [f" ({table.place(row)})" for row in found] if len(found) > 1 else [""]
+                reasons = (f"not in {quoted(absent)}{place}" for place in places)
+                unmatched[subject] = [Exclusion(name=name, reason=reason) for reason in reasons]
+    return [row for own_rows in unmatched.values() for row in own_rows]
 
 
 def _by_position(tables: Sequence[Table], notes: list[str]) -> list[Table]:

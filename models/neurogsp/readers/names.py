@@ -7,24 +7,32 @@ from collections.abc import Iterable, Sequence
 
 from neurogsp.readers.dataset import Role
 
+SEX_NAMES = ("sex", "gender", "ptgender")
 # In order of preference, as `bare` spells them.
 USUAL_NAMES: dict[Role, tuple[str, ...]] = {
     "subject": (
         *("subjectid", "participantid", "subjid", "subject", "participant", "fileid", "subid"),
-        *("patientid", "id"),
+        *("patientid", "id", "ptid", "rid", "srcsubjectid", "subjectkey", "recordid", "subj"),
     ),
     "label": ("diagnosis", "dx", "dxgroup", "label", "labels", "class", "group"),
     "site": ("site", "siteid", "scanner", "centre", "center"),
     "keep_together": ("keeptogether", "familyid", "family", "personid", "person"),
-    "covariate": ("age", "ageatscan", "ageyears", "sex", "gender"),
+    "covariate": (
+        *("age", "ageatscan", "ageatvisit", "ageyears", "agemonths", "scanage", "interviewage"),
+        *SEX_NAMES,
+    ),
 }
 USUAL_ROLES = {name: role for role, names in USUAL_NAMES.items() for name in names}
 FREESURFER_ID = re.compile(r"[lr]h\.(aparc|BA)[\w.]*\.\w+|Measure:\w+", re.IGNORECASE)
 UNNAMED = re.compile(r"|unnamed: ?\d+|\.\.\.\d+|index|level_0|__index_level_0__", re.IGNORECASE)
-UNKNOWN = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "null"})
+UNKNOWN = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "null", ".", "?"})
 
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\0\ufeff\u200b\u200e\u200f]")
 _PUNCTUATION = re.compile(r"[\W_]+")
+_VISIT = re.compile(
+    r"[_. -](ses-[^_]+|(run|ses|sess|session|visit|timepoint|tp|wave|v|t)[-_]?\d\d?)(?![^_.])"
+)
+_SHORT_FORMS = {"female": "f", "male": "m"}
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
 
 
@@ -57,7 +65,8 @@ def category(cell: object) -> str:
 
 
 def category_key(text: str) -> str:
-    return folded(text).rstrip(".")
+    key = folded(text).rstrip(".")
+    return _SHORT_FORMS.get(key, key)
 
 
 def spellings(known: Iterable[str]) -> dict[str, str]:
@@ -74,6 +83,13 @@ def one_spelling(cells: Sequence[str]) -> list[str]:
     usual = spellings(cells)
     respelt = {text: usual[category_key(text)] for text in set(cells)}
     return [respelt[text] for text in cells]
+
+
+def person_key(subject: str) -> str:
+    """'sub-01_ses-1' and 'sub-01_ses-2' are scans of one person. 'HC_v1' and 'HC_v2' are not."""
+    key = subject.casefold()
+    person = _VISIT.sub("", key)
+    return person if person != key and any(map(str.isdigit, person)) else key
 
 
 def subject_key(subject: str) -> str:

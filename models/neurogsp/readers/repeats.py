@@ -7,6 +7,7 @@ import numpy as np
 
 from neurogsp.arrays import Floats, Strings
 from neurogsp.errors import InputError
+from neurogsp.readers.names import person_key
 
 
 def unique_ids(
@@ -31,6 +32,16 @@ def unique_ids(
             )
         unique.append(f"{subject}#{counts[first]}" if first != i else subject)
     return unique
+
+
+def repeat_scans(ids: Sequence[str], notes: list[str]) -> bool:
+    """Whether some ids differ only in a session's or a visit's number."""
+    if more := len({subject.casefold() for subject in ids}) - len(set(map(person_key, ids))):
+        notes.append(
+            f"By their ids, {more} rows are further sessions of a person. A person's rows are "
+            "kept on one side of every split."
+        )
+    return more > 0
 
 
 def check_duplicate_rows(X: Floats, ids: Sequence[str], groups: Strings | None) -> list[str]:

@@ -16,7 +16,12 @@ from neurogsp.readers.options import ReadOptions
 from neurogsp.readers.table import Table
 
 PHENOTYPE_FILE = re.compile(r"participants|^cov|pheno|demog|clinical|labels|diagnos", re.I)
-ID_NAME = re.compile(r"(.*[_. -])?(id|ID|Id|eid|mrn|MRN)|.*[a-z](Id|ID)")
+ID_NAME = re.compile(
+    r"(?i:(.*[_. -])?(id|eid|mrn|date)"
+    r"|((sub|subj|subject|participant|patient|case|record|scan)[_. -]?)?(no\.?|nr|number|code)"
+    r"|case|sub|patient|record)"
+    r"|.*[a-z](Id|ID|Date)"
+)
 SINGLE_ROLES: tuple[Role, ...] = ("label", "site", "keep_together")
 OVERRIDE = "list it under `features` to use it"
 ROWS_TO_JUDGE = 8  # with fewer subjects, any column may follow the labels by chance
@@ -78,7 +83,9 @@ def phenotype_columns(tables: Sequence[Table], options: ReadOptions) -> set[str]
     return own if elsewhere and (imaging or named or few) else set()
 
 
-def assign_roles(table: Table, options: ReadOptions, phenotypes: set[str]) -> Roles:
+def assign_roles(
+    table: Table, options: ReadOptions, phenotypes: set[str], covariates: set[str]
+) -> Roles:
     """Named roles first, then usual names. What is left and numeric is a feature."""
     _require_present(table, options)
     is_ignored, is_chosen = matcher(options.ignore), matcher(options.features)
@@ -86,6 +93,7 @@ def assign_roles(table: Table, options: ReadOptions, phenotypes: set[str]) -> Ro
     roles = _named_roles(table, options)
     taken = {*roles.single.values(), *roles.covariates}
     usual = {j: kind for j in table.text if (kind := usual_role(table.names[j]))}
+    usual |= {j: "covariate" for j in table.text if table.names[j] in covariates and j not in usual}
     free = [
         j
         for j in sorted(usual)
@@ -111,10 +119,10 @@ def assign_roles(table: Table, options: ReadOptions, phenotypes: set[str]) -> Ro
             roles.ignored[j] = "it holds text, not numbers"
         elif j in usual:
             roles.ignored[j] = f"named like a second {usual[j]} column; {OVERRIDE}"
-        elif name in phenotypes and not options.features:
+        elif name in phenotypes and not any(pattern.strip("*") for pattern in options.features):
             roles.ignored[j] = f"it is in the file of diagnoses; {OVERRIDE}"
-        elif _is_id(table, j):
-            roles.ignored[j] = f"it is an id or a row number; {OVERRIDE}"
+        elif _is_id(table, j, roles):
+            roles.ignored[j] = f"it looks like an id, a date or a row number; {OVERRIDE}"
         else:
             roles.features.append(j)
     return roles
@@ -158,15 +166,33 @@ def _no_column(table: Table, names: Sequence[str], option: str) -> InputError:
     return InputError(f"`{option}` names {quoted(names)}, which no column is. There are {columns}.")
 
 
-def _is_id(table: Table, j: int) -> bool:
+def _is_id(table: Table, j: int, roles: Roles) -> bool:
+    """Subjects are often enrolled class by class, so their numbers would predict the diagnosis."""
     if not (named := ID_NAME.fullmatch(table.names[j])) and (j or len(table) < ROWS_TO_JUDGE):
         return False
     cells = table.cells(j)
-    return all(cell.isdigit() for cell in cells) if named else is_counter(cells)
+    if not all(cell.isdigit() for cell in cells if cell):
+        return False
+    if named or is_counter(cells):
+        return True
+    # In the first column, distinct whole numbers are a measure only among others of their kind.
+    alone = bool((np.nan_to_num(table.values[:3, 1:], posinf=0, neginf=0) % 1).any())
+    in_place_of_id = table.ids is None and (alone or 1 in roles.single.values())
+    return len(set(cells)) == len(cells) and (in_place_of_id or table.names[j] == "X")
+
+
+def _constant_in_one_class(X: Floats, y: Ints, c: int) -> list[int]:
+    """Such as a dose or a symptom score that is 0 for every control, and for few others."""
+    own = np.flatnonzero(y == c)
+    return [
+        j
+        for j in np.flatnonzero((X[own[:ROWS_TO_JUDGE]] == X[own[0]]).all(axis=0)).tolist()
+        if (same := X[:, j] == X[own[0], j])[own].all() and same[y != c].mean() <= 0.25
+    ]
 
 
 def label_copies(X: Floats, y: Ints) -> dict[int, str]:
-    """Columns that restate the diagnosis: as a code, a subtype, or by where they are empty."""
+    """Columns that restate the diagnosis: as a code, a subtype, or by where they do not vary."""
     sizes = np.bincount(y)
     if len(y) < ROWS_TO_JUDGE or (sizes > 1).sum() < 2:
         return {}
@@ -176,6 +202,9 @@ def label_copies(X: Floats, y: Ints) -> dict[int, str]:
         absent = np.array([missing[y == c].mean(axis=0) for c in large])
         for j in np.flatnonzero((absent == 1).any(axis=0) & (absent <= 0.25).any(axis=0)).tolist():
             copies[j] = f"it is empty for one whole diagnosis, which gives that away; {OVERRIDE}"
+    for c in np.flatnonzero(sizes >= ROWS_TO_JUDGE):
+        for j in _constant_in_one_class(X, y, int(c)):
+            copies[j] = f"it is the same for one whole diagnosis, which gives that away; {OVERRIDE}"
     # A code has few values, so some of the first rows are equal.
     head = np.sort(X[: 4 * len(sizes)], axis=0)
     for j in np.flatnonzero((head[1:] == head[:-1]).sum(axis=0) >= len(sizes)).tolist():

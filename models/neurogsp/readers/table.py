@@ -26,11 +26,17 @@ class Reading:
     """What the id column was called in training."""
     is_feature: Callable[[str], bool] = lambda name: False
     notes: list[str] = field(default_factory=list)
+    covariates: set[str] = field(default_factory=set)
+    """Columns that a file itself calls covariates."""
     values_read: int = 0
     bytes_unpacked: int = 0
 
     def __post_init__(self) -> None:
         self._role_keys = {*USUAL_ROLES, *map(bare, (*self.role_columns, *self.options.subject))}
+
+    def add_covariates(self, names: set[str]) -> None:
+        self.covariates |= names
+        self._role_keys |= set(map(bare, names))
 
     def keeps_text(self, name: str) -> bool:
         """An id such as 007 must not pass through a number."""

@@ -32,9 +32,12 @@ def store_json(
 
 def _take_options(document: dict[str, Any]) -> dict[str, Any]:
     """Moves the options out of a JSON body, and leaves the data."""
-    records = [key for key in ("subjects", "data") if _holds(document.get(key), dict)]
+    from neurogsp.readers.documents import RECORD_KEYS
+
+    records = [key for key in RECORD_KEYS if _holds(document.get(key), dict)]
     if not records:  # columns: a list under `label` or `site` is data
         keys = [key for key, value in document.items() if not isinstance(value, list)]
+        keys = [key for key in keys if key != "covariates" or not isinstance(document[key], dict)]
         keys += [key for key in ("covariates", "ignore") if _holds(document.get(key), str)]
         return {key: document.pop(key) for key in keys if key in UploadOptions.model_fields}
     first = document[records[0]][0]
