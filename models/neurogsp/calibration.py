@@ -25,9 +25,10 @@ class Calibration:
     """(B, A) summed over the rows. It has seen their labels: for choosing, never for reporting."""
 
 
-def calibrate(scores: Floats, labels: Ints) -> Calibration:
+def calibrate(scores: Floats, labels: Ints, groups: Ints | None = None) -> Calibration:
     """Fit (B, A, n, C) scores, each from a fit that did not see its row, to (B, n) labels."""
-    return Calibration(*_calibrate(plain(scores, np.float64), plain(labels, np.int64)))
+    people = labels.shape[1] if groups is None else len(np.unique(groups))
+    return Calibration(*_calibrate(plain(scores, np.float64), plain(labels, np.int64), people))
 
 
 def summed_loss(scores: Floats, labels: Ints) -> Floats:
@@ -39,7 +40,7 @@ def summed_loss(scores: Floats, labels: Ints) -> Floats:
 
 
 @kernel
-def _calibrate(scores: Floats, labels: Ints) -> tuple[Floats, Floats, Floats]:
+def _calibrate(scores: Floats, labels: Ints, people: int) -> tuple[Floats, Floats, Floats]:
     n_labels, n_candidates, n, n_classes = scores.shape
     sharpness, loss = np.empty((n_labels, n_candidates)), np.empty((n_labels, n_candidates))
     offset = np.empty((n_labels, n_candidates, n_classes))
@@ -61,7 +62,7 @@ def _calibrate(scores: Floats, labels: Ints) -> tuple[Floats, Floats, Floats]:
             spread = max(np.sqrt(spread), 1e-9)
             unit /= spread
             fitted, loss[b, a] = _newton(unit, labels[b], prior)
-            kept = _belief(loss_of_prior - loss[b, a], n)
+            kept = _belief((loss_of_prior - loss[b, a]) * people / n, people)
             sharpness[b, a] = kept * fitted[-1] / spread
             for c in range(n_classes):
                 offset[b, a, c] = kept * fitted[c] + (1 - kept) * np.log(prior[c])
@@ -75,7 +76,7 @@ def _belief(gain: float, n: int) -> float:
     Among a few dozen subjects, noise alone often gains a little, and new subjects would pay for
     it. The constants were set on simulated noise; the effect fades with size and with the gain.
     """
-    return 1 - 0.7 * min((30 / n) ** 2, 1.0) * float(np.exp(-max(gain, 0.0) / 8))
+    return 1 - min(0.7 * (30 / n) ** 2, 0.95) * float(np.exp(-max(gain, 0.0) / 8))
 
 
 @kernel

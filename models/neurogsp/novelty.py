@@ -15,6 +15,7 @@ from neurogsp.arrays import Floats
 from neurogsp.compiled import kernel, row_dot
 
 _MOST_COMPONENTS = 8
+_FARTHEST = 10  # Standard deviations, so that no faulty cell takes a component.
 _FALSE_ALARMS = np.array([0.003, 0.001])
 
 
@@ -27,6 +28,7 @@ class Novelty:
 
     @classmethod
     def fit(cls, rows: Floats) -> Self:
+        rows = np.clip(rows, -_FARTHEST, _FARTHEST)
         n, m = rows.shape
         count = min(_MOST_COMPONENTS, n // 5, m // 2)
         total = float(np.einsum("ij,ij->", rows, rows)) / n
@@ -51,12 +53,20 @@ class Novelty:
         """In new units, so that a score above one is unusual for subjects like these."""
         from scipy.special import stdtrit
 
-        logs, n = np.log(np.maximum(held_out_measures, 1e-6)), held_out_measures.shape[1]
+        logs = _without_wild_subjects(np.log(np.maximum(held_out_measures, 1e-6)))
+        n = logs.shape[1]
         # A small cohort shows little of the tail, so a log-normal one is assumed as well.
         spread = np.maximum(logs.std(axis=1, ddof=1), 0.01) * np.sqrt(1 + 1 / n)
         assumed = logs.mean(axis=1) + stdtrit(n - 1, 1 - _FALSE_ALARMS) * spread
         seen = np.sort(logs, axis=1)[:, -1 - n // 200]
         return replace(self, units=self.units * np.exp(np.maximum(assumed, seen)))
+
+
+def _without_wild_subjects(logs: Floats) -> Floats:
+    """One faulty cell in the cohort must not raise the limits until nobody is flagged."""
+    excess = logs[0] - np.median(logs[0])
+    robust_deviation = 1.4826 * np.median(np.abs(excess))
+    return logs[:, excess <= max(6 * robust_deviation, np.log(5))]
 
 
 def _leading_axes(rows: Floats, count: int) -> Floats:

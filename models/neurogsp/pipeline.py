@@ -114,7 +114,7 @@ class _Rows:
         if len(recipes) == 1 and not calibrating:
             return self._fit_steps(recipes[0], labels)[0], recipes * len(labels)
         scores = np.stack([self._out_of_fold_scores(r, labels) for r in recipes], axis=1)
-        calibration = calibrate(scores, labels)
+        calibration = calibrate(scores, labels, self.task.groups)
         best = calibration.loss.argmin(axis=1)
         parts = []
         for index in np.unique(best):

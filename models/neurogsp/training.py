@@ -1,6 +1,6 @@
 """Train a model to serve: fit the recipe, and measure it on subjects that it did not see."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,12 @@ from neurogsp.network import Network
 from neurogsp.novelty import Novelty
 from neurogsp.pipeline import Fits, Fold
 from neurogsp.recipe import Recipe, resolve
+from neurogsp.steps.adjust import check_adjustment
 from neurogsp.validation.confounds import confounds
 from neurogsp.validation.intervals import cross_validated
 from neurogsp.validation.metrics import HeldOut
 from neurogsp.validation.performance import performance
-from neurogsp.validation.splits import group_codes, stratified_folds
+from neurogsp.validation.splits import Split, group_codes, splits_of, stratified_folds
 
 FOLDS = 5
 MOST_CLASSES = 10
@@ -39,7 +40,21 @@ def check_class_count(cohort: Cohort) -> None:
         )
 
 
-def check_training(cohort: Cohort, recipe: RecipeLike = "auto") -> None:
+def check_adjustable(cohort: Cohort, recipes: Sequence[Recipe], splits: Sequence[Split]) -> None:
+    """A site or category that falls wholly in a test set cannot be adjusted for."""
+    needs = {(recipe.prepare.regress_out, recipe.prepare.harmonise) for recipe in recipes}
+    for covariates, harmonise in sorted(needs - {((), False)}):
+        for split in splits:
+            try:
+                check_adjustment(cohort.context, covariates, harmonise, split.train, split.test)
+            except InputError as error:
+                raise InputError(
+                    f"One of the splits cannot be adjusted. {error} Merge or leave out the "
+                    "smallest sites and categories, or drop the adjustment from the recipe."
+                ) from None
+
+
+def check_training(cohort: Cohort, recipe: RecipeLike = "auto", seed: int = 0) -> None:
     """Refuse, at little cost, what `train` could not do."""
     recipe = resolve(recipe)
     check_class_count(cohort)
@@ -53,6 +68,12 @@ def check_training(cohort: Cohort, recipe: RecipeLike = "auto") -> None:
             )
     recipe.classifier.check(len(cohort.classes))
     recipe.prepare.fit(cohort.X[:, :2], cohort.context)
+    check_adjustable(cohort, [recipe], splits_of(_folds(cohort, seed)))
+
+
+def _folds(cohort: Cohort, seed: int) -> Ints:
+    rng = np.random.default_rng(seed)
+    return stratified_folds(cohort.y, FOLDS, cohort.groups, rng, cohort.context.site)
 
 
 def training_memory(n_subjects: int, n_features: int, recipe: RecipeLike = "auto") -> int:
@@ -71,9 +92,9 @@ def train(
 ) -> Model:
     """`progress` is called with the share that is done; it may raise to stop the work."""
     recipe = resolve(recipe)
-    check_training(cohort, recipe)
+    check_training(cohort, recipe, seed)
     y, n = cohort.y, len(cohort.y)
-    fold_of_row = stratified_folds(y, FOLDS, cohort.groups, np.random.default_rng(seed))
+    fold_of_row = _folds(cohort, seed)
     posteriors, measures = np.empty((n, len(cohort.classes))), np.empty((2, n))
     for fold in range(FOLDS):
         held_out = fold_of_row == fold

@@ -150,3 +150,27 @@ def test_degenerate_cohorts_train(X):
     assert np.isfinite(found.probabilities).all()
     assert np.isfinite(found.ood_score).all()
     assert found.prediction_set.all()
+
+
+@pytest.mark.parametrize("wild", [25, -999])
+def test_one_wild_cell_spoils_neither_its_feature_nor_the_flag(wild):
+    rng = np.random.default_rng(0)
+    y, X = np.arange(680) % 2, rng.normal(2.5, 0.2, (680, 30))
+    X[:, 0] += 0.5 * y
+    X[3, 0] = wild
+    model, new = train(Cohort.from_arrays(X[:80], y[:80])), X[80:]
+    assert (model.predict(new).label == y[80:]).mean() > 0.83
+    assert model.predict(new).out_of_distribution.mean() < 0.02
+    assert model.predict(new + 0.6).out_of_distribution.mean() > 0.99
+
+
+def test_many_tiny_classes_of_noise_get_the_class_frequencies():
+    model = train(noise_cohort(dict.fromkeys("abcdefghij", 5), 40))
+    assert model.posteriors(np.random.default_rng(0).normal(size=(200, 40))).max() < 0.3
+
+
+def test_a_site_of_one_subject_is_refused_before_harmonising(cohort):
+    site = np.array(["lone", *cohort.context.site[1:]])
+    lone = replace(cohort, context=replace(cohort.context, site=site))
+    with pytest.raises(InputError, match=r"One of the splits cannot be adjusted.*'lone'"):
+        check_training(lone, {"prepare": {"harmonise": True}})

@@ -39,9 +39,9 @@ def weigh(loss: Floats) -> Floats:
     return weights
 
 
-def blend(scores: Floats, labels: Ints) -> Blend:
+def blend(scores: Floats, labels: Ints, groups: Ints | None) -> Blend:
     """Of (B, A, n, C) out-of-fold scores."""
-    calibration = calibrate(scores, labels)
+    calibration = calibrate(scores, labels, groups)
     weights = weigh(calibration.loss)
     factors = weights * calibration.sharpness
     offset = np.einsum("ba,bac->bc", weights, calibration.offset)

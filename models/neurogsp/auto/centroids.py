@@ -7,8 +7,8 @@ from neurogsp.auto.blend import LinearScores, blend
 
 
 class Centroids:
-    def __init__(self, rows: Floats, held_out: list[Bools]) -> None:
-        self.rows, self.held_out = rows, held_out
+    def __init__(self, rows: Floats, held_out: list[Bools], groups: Ints | None) -> None:
+        self.rows, self.held_out, self.groups = rows, held_out, groups
         variance = np.einsum("ij,ij->j", rows, rows) / len(rows)
         self.precision = np.divide(1, variance, out=np.zeros_like(variance), where=variance > 0)
 
@@ -18,7 +18,7 @@ class Centroids:
             scores[:, :, held_out] = self._fit(indicators, ~held_out)[1][:, :, held_out]
         if not self.held_out:
             scores[:] = 0
-        blended = blend(scores * trusts, labels)
+        blended = blend(scores * trusts, labels, self.groups)
         blended_weights = np.einsum("ba,bacm->bmc", blended.factors, weights)
         return LinearScores(blended_weights, blended.offset, blended.scores)
 

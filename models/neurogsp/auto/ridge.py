@@ -12,11 +12,12 @@ from neurogsp.auto.spectrum import Spectrum
 
 PENALTIES = np.array([0.01, 0.03, 0.08, 0.2, 0.5, 1, 2, 5, 20])
 """In units of the mean squared singular value."""
+_ROWS_AN_ENTRY = 5
 
 
 class Ridge:
     def __init__(self, spectrum: Spectrum, groups: Ints | None) -> None:
-        self.spectrum = spectrum
+        self.spectrum, self.groups = spectrum, groups
         left, squares, n = spectrum.left, spectrum.squares, len(spectrum.left)
         # Only a large cohort can tell the directions of least variance from noise.
         penalties = np.append(min(PENALTIES[0], 2 / n), PENALTIES[1:])
@@ -37,7 +38,8 @@ class Ridge:
         scores = self.left_out_scores(targets, along) * trusts
         mixings = _mixings(targets, scores, prior)
         n_labels, n, n_classes = targets.shape
-        blended = blend((scores[:, :, None] @ mixings).reshape(n_labels, -1, n, n_classes), labels)
+        mixed = (scores[:, :, None] @ mixings).reshape(n_labels, -1, n, n_classes)
+        blended = blend(mixed, labels, self.groups)
         mixing = (blended.factors.reshape(*mixings.shape[:3], 1, 1) * mixings).sum(axis=2)
         gains = self.passed / np.sqrt(self.spectrum.squares)
         weights = (gains[..., None] * (along[:, None] @ mixing)).sum(axis=1)
@@ -63,11 +65,12 @@ def _mixings(targets: Floats, scores: Floats, prior: Floats) -> Floats:
     """(B, P, 1 or 2, C, C): take the scores as they are, or as a discriminant analysis would.
 
     Regression squeezes a small class's score, and contrasts that it predicts well. The second
-    form undoes both, which with two classes is only a change of temperature.
+    form undoes both, which with two classes is only a change of temperature. It is fitted to the
+    scores that it is then judged on, so it takes many subjects for each of its entries.
     """
     n, n_classes = targets.shape[1:]
     same = np.broadcast_to(np.eye(n_classes), (*scores.shape[:2], 1, n_classes, n_classes))
-    if n_classes == 2:
+    if n_classes == 2 or n < _ROWS_AN_ENTRY * n_classes**2:
         return same
     root = np.sqrt(np.maximum(prior, 1 / n))[:, None]
     sizes = root * root.swapaxes(2, 3)

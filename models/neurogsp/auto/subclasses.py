@@ -9,6 +9,7 @@ from neurogsp.auto.mixture import fit_mixture, starting_count
 from neurogsp.auto.spectrum import Spectrum
 from neurogsp.calibration import Calibration, calibrate
 from neurogsp.gsp.learning import class_scores
+from neurogsp.steps.base import Task
 from neurogsp.steps.svd import principal_axes
 
 # Components, and whether the first split follows their variances. Subtypes that dominate the
@@ -27,13 +28,14 @@ class Mixtures:
 
 
 class Subclasses:
-    def __init__(self, spectrum: Spectrum, held_out: list[Bools], n_classes: int) -> None:
+    def __init__(self, spectrum: Spectrum, held_out: list[Bools], task: Task) -> None:
         kept = slice(_SEARCHED_COMPONENTS)
         scores = spectrum.left[:, kept] * np.sqrt(spectrum.squares[kept])
         most = max(len(scores) // _ROWS_A_COMPONENT, 2)
         self.candidates = [candidate for candidate in _CANDIDATES if candidate[0] <= most]
         size = min(self.candidates[-1][0], scores.shape[1])
-        self.n_classes, self.scores, self.folds = n_classes, scores[:, :size], []
+        self.n_classes, self.groups = task.n_classes, task.groups
+        self.scores, self.folds = scores[:, :size], []
         # Components fit their own rows too well when features are many, so each fold has its own.
         for rows in held_out:
             centred = scores - scores[~rows].mean(axis=0)
@@ -44,7 +46,8 @@ class Subclasses:
         scores = np.zeros((len(labels), len(self.candidates), labels.shape[1], self.n_classes))
         for rows, seen, held_out in self.folds:
             scores[:, :, rows] = class_scores(*self._fit(seen, labels[:, ~rows]), held_out[None])
-        return Mixtures(*self._fit(self.scores, labels), calibrate(scores * trusts, labels))
+        calibration = calibrate(scores * trusts, labels, self.groups)
+        return Mixtures(*self._fit(self.scores, labels), calibration)
 
     def _fit(self, rows: Floats, labels: Ints) -> tuple[Floats, Ints]:
         spread = np.sqrt((rows**2).mean(axis=0))

@@ -52,8 +52,9 @@ class _Members:
     def __init__(self, rows: Floats, task: Task) -> None:
         held_out = task.inner_held_out(len(rows))
         self.n_classes, self.spectrum = task.n_classes, Spectrum(rows)
-        self.ridge, self.centroids = Ridge(self.spectrum, task.groups), Centroids(rows, held_out)
-        self.subclasses = Subclasses(self.spectrum, held_out, task.n_classes)
+        self.ridge = Ridge(self.spectrum, task.groups)
+        self.centroids = Centroids(rows, held_out, task.groups)
+        self.subclasses = Subclasses(self.spectrum, held_out, task)
         energy = np.vecdot(rows, rows)
         self.usual_energy = energy.mean(keepdims=True) if task.rows_are_features else None
         self.trusts = (

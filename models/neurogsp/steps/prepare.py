@@ -14,6 +14,8 @@ from neurogsp.steps.adjust import Adjustment, fit_adjustment
 
 _FARTHEST = 1e9
 """Standard deviations. Keeps every later sum finite, whatever is sent."""
+_SWAMPED = 0.25
+"""A feature's spread without its far values, over that with them."""
 
 
 class Prepare(Spec):
@@ -31,7 +33,9 @@ class Prepare(Spec):
     def fit(self, X: Floats, context: Context) -> tuple["Encoder", Floats]:
         """The encoder, and the training rows encoded and centred."""
         X = _plain(X)
-        mean, deviation = _moments(X)
+        mean, deviation = _moments(X, np.zeros(X.shape[1]), np.full(X.shape[1], np.inf))
+        if self.clip:
+            _discount_wild_values(X, mean, deviation)
         varies = deviation > 0
         if not self.scale and varies.any():
             deviation = np.full_like(deviation, np.sqrt(np.mean(deviation[varies] ** 2)))
@@ -92,25 +96,37 @@ def _plain(X: Floats) -> Floats:
     return np.array(X, np.float32 if X.dtype == np.float32 else np.float64, order="C")
 
 
+def _discount_wild_values(X: Floats, mean: Floats, deviation: Floats) -> None:
+    """A slipped decimal point or a -999 must not set the scale, or the feature's rest is flat."""
+    for _ in range(3):  # One wild value can hide a lesser one.
+        tame_mean, tame = _moments(X, mean, 3 * deviation)
+        if not (swamped := (tame > 0) & (tame < _SWAMPED * deviation)).any():
+            return
+        mean[swamped], deviation[swamped] = tame_mean[swamped], tame[swamped]
+
+
 @kernel
-def _moments(X: Floats) -> tuple[Floats, Floats]:
-    """Mean and standard deviation of each column's known values."""
+def _moments(X: Floats, centre: Floats, reach: Floats) -> tuple[Floats, Floats]:
+    """Mean and standard deviation of each column's known values within `reach` of `centre`."""
     n, m = X.shape
     mean, deviation, known = np.zeros(m), np.zeros(m), np.zeros(m)
     for first in range(0, m, 1024):  # A strip stays in cache for its second pass.
         last = min(first + 1024, m)
         total, squares, count = mean[first:last], deviation[first:last], known[first:last]
+        middle, limit = centre[first:last], reach[first:last]
         for i in range(n):
             row = X[i, first:last]
             for j in range(len(row)):
-                total[j] += row[j] if row[j] == row[j] else 0.0
-                count[j] += 1.0 if row[j] == row[j] else 0.0
+                near = abs(row[j] - middle[j]) <= limit[j]
+                total[j] += row[j] if near else 0.0
+                count[j] += 1.0 if near else 0.0
         for j in range(len(total)):
             total[j] /= max(count[j], 1.0)
         for i in range(n):
             row = X[i, first:last]
             for j in range(len(row)):
-                squares[j] += (row[j] - total[j]) ** 2 if row[j] == row[j] else 0.0
+                near = abs(row[j] - middle[j]) <= limit[j]
+                squares[j] += (row[j] - total[j]) ** 2 if near else 0.0
     for j in range(m):
         spread = np.sqrt(deviation[j] / max(known[j], 1.0))
         deviation[j] = spread if 1e-11 * abs(mean[j]) < spread < np.inf else 0.0

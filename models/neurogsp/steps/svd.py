@@ -55,10 +55,12 @@ def leading_eigenvectors(squares: Floats, count: int) -> tuple[Floats, Floats]:
     if 4 * count > size:
         values, vectors = np.linalg.eigh(squares)
         return values[:, : -count - 1 : -1], vectors[..., : -count - 1 : -1]
-    from scipy.linalg.lapack import dsyevr
+    from scipy.linalg.lapack import dsyevx
 
     values, vectors = np.empty((len(squares), count)), np.empty((len(squares), size, count))
     for s, square in enumerate(squares):
-        found = dsyevr(square.T, range="I", il=size - count + 1, iu=size, lower=1)
+        # Finding the eigenvalues' last bits would take a fifth of a permutation test's time.
+        tolerance = 1e-11 * square.diagonal().max()
+        found = dsyevx(square.T, range="I", il=size - count + 1, iu=size, lower=1, abstol=tolerance)
         values[s], vectors[s] = found[0][count - 1 :: -1], found[1][:, ::-1]
     return values, vectors

@@ -7,9 +7,8 @@ import numpy as np
 from neurogsp.cohort import Cohort
 from neurogsp.errors import InputError, LimitError, quoted
 from neurogsp.readers.repeats import check_duplicate_rows
-from neurogsp.recipe import Recipe
 from neurogsp.steps.adjust import check_adjustment
-from neurogsp.training import check_class_count
+from neurogsp.training import check_adjustable, check_class_count
 from neurogsp.validation.schemes import (
     USUAL_FOLDS,
     AnyScheme,
@@ -20,7 +19,7 @@ from neurogsp.validation.schemes import (
     Rub,
     groups_per_class,
 )
-from neurogsp.validation.splits import Split, group_codes, has_groups
+from neurogsp.validation.splits import group_codes, has_groups
 from neurogsp.validation.trials import Trials
 
 FEWEST_IN_TRAINING = 2
@@ -82,20 +81,6 @@ def check_trials(trials: Trials) -> None:
             check_adjustable(cohort, trials.recipes, trials.draw(repeat))
 
 
-def check_adjustable(cohort: Cohort, recipes: Sequence[Recipe], splits: Sequence[Split]) -> None:
-    """A site or category that falls wholly in a test set cannot be adjusted for."""
-    needs = {(recipe.prepare.regress_out, recipe.prepare.harmonise) for recipe in recipes}
-    for covariates, harmonise in sorted(needs - {((), False)}):
-        for split in splits:
-            try:
-                check_adjustment(cohort.context, covariates, harmonise, split.train, split.test)
-            except InputError as error:
-                raise InputError(
-                    f"One of the splits cannot be adjusted. {error} Merge or leave out the "
-                    "smallest sites and categories, or drop the adjustment from the recipe."
-                ) from None
-
-
 def _smallest_class(cohort: Cohort) -> tuple[str, int]:
     sizes = groups_per_class(cohort)
     return quoted([cohort.classes[int(np.argmin(sizes))]]), min(sizes)
@@ -122,6 +107,20 @@ def _check_sample(cohort: Cohort, scheme: Reshuffled) -> None:
         raise InputError(
             f"A sample of {scheme.subjects:,} subjects cannot be drawn equally from classes of "
             f"{', '.join(map(str, cohort.counts.values()))}. Use from {fewest} to {most:,}."
+        )
+    if scheme.subjects is None and not scheme.balanced:
+        return
+    # A sample takes whole groups, and a few large ones would fill it.
+    codes, per_class = group_codes(cohort.groups, len(cohort.y)), scheme.per_class(cohort)
+    taken = max(
+        np.sort(np.bincount(codes[cohort.y == c]))[1 - FEWEST_IN_A_CLASS :].sum()
+        for c in range(n_classes)
+    )
+    if per_class <= taken:
+        raise InputError(
+            f"A sample of {per_class} rows of each class could come from fewer than "
+            f"{FEWEST_IN_A_CLASS} unrelated groups. Draw at least {(taken + 1) * n_classes} "
+            "`subjects`, or use the whole cohort without `balanced`."
         )
 
 

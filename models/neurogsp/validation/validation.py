@@ -7,9 +7,9 @@ from typing import Any
 
 from neurogsp.cohort import Cohort
 from neurogsp.recipe import Recipe, resolve
-from neurogsp.training import RecipeLike, training_memory
+from neurogsp.training import RecipeLike, check_adjustable, training_memory
 from neurogsp.validation.audit import Audit, chosen_protocols
-from neurogsp.validation.checks import check_adjustable, check_cohort, check_trials, scheme_notes
+from neurogsp.validation.checks import check_cohort, check_trials, scheme_notes
 from neurogsp.validation.outcomes import SubjectResults, ValidationResult
 from neurogsp.validation.overview import overview
 from neurogsp.validation.parts import Outputs, Part, Progress, Work

@@ -49,7 +49,7 @@ class Training(Kind[TrainingRequest, TrainingResult]):
         from neurogsp.training import check_training, training_memory
 
         recipe = resolve(job.request.recipe)
-        check_training(job.cohort, recipe)
+        check_training(job.cohort, recipe, job.request.seed)
         n, m = job.cohort.X.shape
         return Plan(memory=training_memory(n, m, recipe), finish_stage="training")
 
