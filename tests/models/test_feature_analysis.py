@@ -209,3 +209,14 @@ def test_cohort_table_gives_the_papers_chi_square_and_scipys_t():
     assert (age_row.statistic, age_row.p_value) == pytest.approx(tuple(expected))
     assert (age_row.missing, age_row.spread["1"].n) == (1, 57)
     assert iq_row.p_value is site_row.p_value is None
+
+
+def test_classes_far_apart_are_not_demoted_to_a_rank_test():
+    cohort = noise_cohort({"HC": 20, "SC": 20}, 50)
+    cohort.X[:, :10] += np.array([10] + 9 * [2.5]) * cohort.y[:, None]
+    first = analyse_features(cohort, QUICK).result.features[0]
+    assert (first.name, first.test, first.p_max_statistic) == (cohort.features[0], "welch-t", 0.01)
+    oracle = stats.ttest_ind(*samples_of(cohort, first.name), equal_var=False).pvalue
+    assert first.p_value == pytest.approx(oracle, rel=1e-6, abs=0)
+    as_a_shuffle = null_of(cohort.X, cohort.y[None], 2, lambda _: None).smallest_p
+    assert as_a_shuffle == pytest.approx([oracle], rel=1e-6, abs=0)

@@ -33,7 +33,8 @@ def _number_row(cohort: Cohort, name: str, values: Floats) -> CovariateRow:
     known = ~np.isnan(values)
     samples = [values[known & (cohort.y == c)] for c in range(len(cohort.classes))]
     outcome, two = None, len(samples) == 2
-    if min(map(len, samples)) >= 2 and sum(np.ptp(s) == 0 for s in samples) < (2 if two else 1):
+    enough = len(samples) > 1 and min(map(len, samples)) >= 2
+    if enough and sum(np.ptp(s) == 0 for s in samples) < (2 if two else 1):
         moments = Moments.by_class(values[:, None], cohort.y, len(samples))
         summaries = np.stack([moments.mean, np.sqrt(moments.variance), moments.n], axis=1)[..., 0]
         outcome = (

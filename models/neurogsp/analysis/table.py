@@ -89,7 +89,7 @@ def _sam_penalty(cohort: Cohort) -> float:
 
 
 def _measure(X: Floats, y: Ints, n_classes: int) -> Arrays:
-    tests, svms = UnivariateTests(X, n_classes), SingleFeatureSvms(X, n_classes)
+    tests, svms = UnivariateTests(X, n_classes).settled(y), SingleFeatureSvms(X, n_classes)
     score = tests.scores(y[None])[0][0]
     p = tests.p_values(y[None])[0]
     tested, normal = ~np.isnan(p), tests.normal

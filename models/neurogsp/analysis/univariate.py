@@ -1,7 +1,9 @@
 """Paper 2's tests of one feature at a time (section 3.1.1), for batches of label vectors.
 
 A feature that passes Shapiro-Wilk gets Welch's test and any other a rank test. Normality is judged
-on all subjects together, so neither the choice of test nor the ranks depend on the labels.
+on all subjects together, so that the work is shared by all label vectors. Classes that lie far
+apart fail that by themselves, and a rank test cannot say how far. So a feature that the rank test
+finds is judged again on its deviations from the class means, under shuffled labels too.
 
 All four tests are stated as one: `score / (C - 1)` follows F(C - 1, dof). Welch's t and
 Mann-Whitney are the two-class cases, and a rank test's dof is infinite.
@@ -16,6 +18,7 @@ from neurogsp.arrays import Bools, Floats, Ints
 from neurogsp.compiled import kernel
 
 NORMALITY_LEVEL = 0.05
+_SECOND_LOOK = 1e-3
 _COLUMNS_IN_CACHE = 256
 _VARIANCE_FLOOR = 1e-12
 
@@ -23,9 +26,9 @@ _VARIANCE_FLOOR = 1e-12
 class UnivariateTests:
     """The label-free work on (n, m) columns. NaN is a missing value, left out of that test."""
 
-    def __init__(self, X: Floats, n_classes: int) -> None:
-        self.n_classes = n_classes
-        self.shapiro_p = shapiro_p(X)
+    def __init__(self, X: Floats, n_classes: int, settled_p: Floats | None = None) -> None:
+        self.n_classes, self._X, self._settled = n_classes, X, settled_p is not None
+        self.shapiro_p = shapiro_p(X) if settled_p is None else settled_p
         self.normal = self.shapiro_p >= NORMALITY_LEVEL
         self.tested_values = X.astype(np.float64, order="C")
         """The values, or their ranks."""
@@ -40,7 +43,32 @@ class UnivariateTests:
         labels = np.ascontiguousarray(labels, dtype=np.int64)
         compared = (labels[:, :, None] == np.arange(self.n_classes)).sum(axis=1) >= 2
         score, dof = _scores(self._standard, self.normal, self._half_rank, labels, compared)
-        return score, dof, compared.sum(axis=1)
+        n_compared = compared.sum(axis=1)
+        if not self._settled:
+            found = self._found_by_ranks(score)
+            for b in np.flatnonzero(found.any(axis=1)):
+                X = self._X[:, found[b]]
+                again = UnivariateTests(X, self.n_classes, self._shapiro_within(X, labels[b]))
+                score[b, found[b]], dof[b, found[b]], _ = again.scores(labels[[b]])
+        return score, dof, n_compared
+
+    def settled(self, y: Ints) -> "UnivariateTests":
+        """With each feature's test chosen as `scores` chooses it for these labels."""
+        p = self.shapiro_p.copy()
+        first_look = UnivariateTests(self._X, self.n_classes, p)
+        found = self._found_by_ranks(first_look.scores(y[None])[0])[0]
+        if not found.any():
+            return first_look
+        p[found] = self._shapiro_within(self._X[:, found], y)
+        return UnivariateTests(self._X, self.n_classes, p)
+
+    def _found_by_ranks(self, score: Floats) -> Bools:
+        found: Bools = ~self.normal & (score > chdtri(self.n_classes - 1, _SECOND_LOOK))
+        return found
+
+    def _shapiro_within(self, X: Floats, y: Ints) -> Floats:
+        """Zero where no class varies."""
+        return np.nan_to_num(shapiro_p(X - Moments.by_class(X, y, self.n_classes).mean[y]))
 
     def p_values(self, labels: Ints, smallest: int | None = None) -> Floats:
         """(B, m), NaN where there is no test.
