@@ -3,10 +3,9 @@
 import asyncio
 import multiprocessing
 import os
-import signal
 import threading
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 from importlib import import_module
@@ -14,6 +13,8 @@ from multiprocessing.connection import Connection
 from typing import ParamSpec, TypeVar
 
 from starlette.exceptions import HTTPException
+
+from neurogsp_worker.pool.processes import deaf_to_ctrl_c
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -38,7 +39,7 @@ class Pool:
         executor = self._executor
         self._pending += 1
         try:
-            return await asyncio.wrap_future(executor.submit(partial(work, *args, **kwargs)))
+            return await asyncio.wrap_future(self._submit(partial(work, *args, **kwargs)))
         except BrokenProcessPool:
             if self._executor is executor:
                 self._executor = self._start()
@@ -50,11 +51,15 @@ class Pool:
 
     def warm_up(self, *modules: str) -> None:
         """Starts a process and imports these there, so that the first caller need not wait."""
-        self._executor.submit(_import_all, modules)
+        self._submit(partial(_import_all, modules))
 
     def close(self) -> None:
         self._lifeline.close()
         self._executor.shutdown()
+
+    def _submit(self, work: Callable[[], T]) -> Future[T]:
+        with deaf_to_ctrl_c():  # This is where a process is started.
+            return self._executor.submit(work)
 
     def _start(self) -> ProcessPoolExecutor:
         spawn = multiprocessing.get_context("spawn")
@@ -62,7 +67,6 @@ class Pool:
 
 
 def _prepare_child(lifeline: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.nice(10)
     threading.Thread(target=_exit_when_closed, args=(lifeline,), daemon=True).start()
 
