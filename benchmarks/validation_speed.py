@@ -134,7 +134,7 @@ def _mlsp(two: Service) -> Iterator[Row]:
     what = "mlsp2014: T-score (100), SVD, GSP"
     yield speedup(what, two.time(dataset, recipe), peer, PEER, 10)
     library = seconds(lambda: validate(cohort, recipe, n_jobs=WORKERS))
-    yield speedup(f"{what}, in the library", library, peer, PEER, 10)
+    yield speedup(f"{what}, in the library", library, peer, PEER)
     peer = PERMUTATIONS * peer_seconds(peers()[LOGISTIC], cohort, 4)
     yield speedup("mlsp2014: auto", two.time(dataset, "auto"), peer, LOGISTIC, 10)
     with tempfile.TemporaryDirectory() as folder:

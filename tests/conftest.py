@@ -9,6 +9,7 @@ from tests.support import require
 pytest_plugins = ["tests.support.services", "tests.support.server"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
+settings.register_profile("long", deadline=None, database=None, max_examples=600)
 settings.load_profile("seeded")
 
 

@@ -223,3 +223,29 @@ def test_formulas_are_made_text_and_numbers_are_not():
         ['say "hi",\nthen', ""],
         ["'\t+1", "a-b"],
     ]
+
+
+def test_an_evaluation_may_lack_classes():
+    model = train(simulate_cohort(n_features=20, effect=2))
+    new = simulate_cohort(n_features=20, effect=2, seed=1)
+    two = page(evaluate(model, new.narrow(["HC", "SC"]), permutations=0), new).verdict
+    assert "better than chance" in two
+    assert "undefined" not in two
+    patients = new.take(new.y == 2)
+    patients = replace(patients, y=0 * patients.y, classes=new.classes[2:])
+    assert "only the sensitivity" in page(evaluate(model, patients), patients).verdict
+
+
+def test_a_scanner_that_coincides_with_the_diagnosis_is_no_signal():
+    noise = noise_cohort(TWO, 20)
+    cohort = replace(noise, X=noise.X + noise.y[:, None], context=Context(noise.y.astype(str)))
+    for result in (validate(cohort, QUICK), train(cohort, QUICK)):
+        assert "No evidence that these features predict more than the site" in (
+            page(result, cohort).verdict
+        )
+
+
+def test_leave_site_out_says_that_the_sites_were_unseen():
+    cohort = simulate_cohort(TWO, 20, effect=1.6)
+    result = validate(cohort, QUICK, scheme={"method": "leave-site-out"}, permutations=0)
+    assert "a model that had never seen it" in page(result, cohort).verdict

@@ -272,3 +272,16 @@ def test_what_the_cohort_cannot_support_is_refused(cohort, settings, message):
 def test_too_many_predictions_are_refused_with_the_repeats_that_fit():
     with pytest.raises(LimitError, match="at most 500 `repeats`"):
         run(noise_cohort({"a": 2000, "b": 2000}, 2), scheme={"method": "k-fold", "repeats": 1000})
+
+
+def test_a_sample_that_a_family_or_two_would_fill_is_refused():
+    cohort = replace(noise_cohort({"HC": 12, "SC": 12}, 5), groups=np.arange(24) // 4)
+    cohort = replace(cohort, y=cohort.groups % 2)
+    with pytest.raises(InputError, match=r"fewer than 3 unrelated groups\. Draw at least 18"):
+        run(cohort, SVM, scheme={"subjects": 6})
+
+
+def test_perfect_scores_of_a_few_subjects_are_not_certain():
+    assert run(signal({"HC": 5, "SC": 5}, effect=20), SVM).metrics.auc.low < 0.5
+    metrics = run(signal({"HC": 60, "BI": 6, "SC": 6}, effect=8), SVM).metrics
+    assert metrics.balanced_accuracy.low < 0.8 < metrics.accuracy.low

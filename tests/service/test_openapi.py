@@ -93,7 +93,7 @@ def test_each_path_parameter_has_an_example_or_says_what_to_paste():
                 assert "paste" in parameter.get("description", "").lower(), (method, path)
 
 
-# `--hypothesis-profile=default` makes this a long run.
+# `--hypothesis-profile=long` makes this a long run.
 # Schemathesis's own `parametrize` gives all operations one test id, so xdist would run only one.
 @pytest.mark.parametrize(("method", "path"), [operation[:2] for operation in OPERATIONS])
 @given(data=strategies.data())

@@ -38,10 +38,12 @@ def about_confounds(
     classes: Sequence[str],
     confounds: Sequence[Confound],
     within_site: bool = False,
+    sites_left_out: bool = False,
 ) -> Iterator[str]:
     """From the job's own confound models where it has them, else from the cohort table."""
     gaps = confounded(source, classes)
     measured = {confound.variables[0]: confound for confound in _associated(confounds)}
+    allowed_for = "AUC and the permutations allow" if sites_left_out else "The permutations allow"
     for position, name in enumerate(_site_first(measured if confounds else gaps)):
         confound = measured.get(name)
         auc = confound and confound.metrics.auc
@@ -53,14 +55,14 @@ def about_confounds(
             auc and f"Alone, {name} gives an AUC of {decimal(auc.value)}.",
             "The recipe adjusts for it, which may not remove all of it." if adjusted else None,
             None if adjusted or position else "The features may reflect that rather than illness.",
-            "The permutations allow for it; the other figures do not."
+            f"{allowed_for} for it; the other figures do not."
             if name == "site" and within_site and not adjusted
             else None,
         )
 
 
 def about_cohort(source: Source, counts: Mapping[str, int]) -> Iterator[str]:
-    if small := {name: size for name, size in counts.items() if size < SMALL_CLASS}:
+    if small := {name: size for name, size in counts.items() if 0 < size < SMALL_CLASS}:
         subject = "A class is" if len(small) == 1 else "Some classes are"
         yield f"{subject} tiny ({class_sizes(small)}). One or two subjects can move the figures."
     if source.dataset is not None:
@@ -80,6 +82,8 @@ def about_performance(performance: Performance, recipe: Recipe) -> Iterator[str]
             f"The posteriors mislead: their log-loss ({decimal(loss.value)}) is worse than that "
             f"of quoting the class frequencies to everyone ({decimal(loss.chance)})."
         )
+    if (accuracy := metrics.accuracy) and accuracy.value < accuracy.chance < 1:
+        yield "It names the right diagnosis less often than always naming the largest class would."
     if loss and not (recipe.calibrate or recipe.classifier.calibrates_itself):
         yield "Calibration was turned off, so the posteriors should not be read as probabilities."
     if metrics.auc and metrics.auc.value >= NEAR_PERFECT_AUC:

@@ -139,7 +139,8 @@ def confounds_section(
         for name, c in zip(rivals, confounds, strict=False)
     ]
     marked = range(len(rows) - sum(m.auc is not None for m in rivals.values()))
-    header = ["Predictor", "AUC", "Balanced accuracy", "p", "Tied to diagnosis", "Adjusted for"]
+    header = ["Predictor", "AUC", "Balanced accuracy", "p", "Tied to diagnosis"]
+    header.append("Adjusted for" if len(models) == 1 else "Adjusted for by every recipe")
     return Section(
         "Confounds",
         [

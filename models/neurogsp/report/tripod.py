@@ -74,6 +74,9 @@ def _of_cohort(source: Source, counts: Mapping[str, int], n_features: int) -> di
 
 
 def _of_model(source: Source, recipe: Recipe) -> dict[str, str]:
+    output = "A posterior for each diagnosis, at the cohort's class mix"
+    if not (recipe.calibrate or recipe.classifier.calibrates_itself):
+        output = "An uncalibrated score for each diagnosis"
     balanced = recipe.classifier.method in ("svm", "mlp")
     return {
         "7": describe_preparation(recipe.prepare),
@@ -81,8 +84,7 @@ def _of_model(source: Source, recipe: Recipe) -> dict[str, str]:
         "13": "The classifier weighs the classes equally."
         if balanced
         else "The classifier does not reweigh the classes.",
-        "15": "A posterior for each diagnosis, at the cohort's class mix. The label is the "
-        "diagnosis with the highest one.",
+        "15": f"{output}. The label is the diagnosis with the highest one.",
         "22": f"Stored as {source.model}; it can be exported as a scikit-learn estimator."
         if source.model
         else "The recipe is under Methods.",

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from neurogsp.report.document import KeyFigure, Tone, Verdict
-from neurogsp.report.doubts import LEVEL, caveat
+from neurogsp.report.doubts import LEVEL, caveat, unadjusted
 from neurogsp.report.words import (
     ABSENT,
     METRIC_TITLES,
@@ -17,10 +17,12 @@ from neurogsp.report.words import (
     percent,
     sentences,
 )
-from neurogsp.validation.results import Bound, Estimate, Metrics, Performance, Permutation
+from neurogsp.validation.results import Bound, Confound, Estimate, Metrics, Performance, Permutation
 
 BANDS = 5
 """Posteriors are checked against outcomes in about this many bands."""
+AS_WELL = 0.03
+"""Of AUC."""
 NO_SIGNAL = "No evidence that these features predict the diagnosis"
 
 
@@ -28,24 +30,37 @@ def performance_verdict(
     performance: Performance,
     counts: Mapping[str, int],
     permutation: Permutation | None,
-    confounded: Sequence[str],
+    confounds: Sequence[Confound],
     doubts: Sequence[str],
     n_groups: int | None = None,
+    sites_left_out: bool = False,
+    differing: Sequence[str] = (),
 ) -> Verdict:
+    """`differing` names what else the classes differ in, where there are no `confounds`."""
     metrics = performance.metrics
     name, lead = _lead(metrics)
     clear = lead is not None and lead.low > lead.chance
     better = permutation.p_value <= LEVEL if permutation else clear
-    if better:
-        headline, tone = _better(confounded, doubts, "" if clear else "perhaps only slightly")
-    elif clear and permutation and permutation.within_site:
+    within_site = sites_left_out or bool(permutation and permutation.within_site)
+    site_suffices = clear and not within_site and _site_does_as_well(metrics, confounds)
+    chance = _against_chance(permutation, name, clear)
+    if site_suffices:
+        chance = "Not shown: the site alone does about as well, and no test within sites was run."
+    tone: Tone
+    if sum(map(bool, counts.values())) == 1:
+        headline, tone = "With one diagnosis, only the sensitivity can be measured", "none"
+        chance = "That takes subjects of a second diagnosis."
+    elif better and not site_suffices:
+        hedge = "" if clear else "perhaps only slightly"
+        headline, tone = _better(unadjusted(confounds) or differing, doubts, hedge)
+    elif site_suffices or (clear and permutation and permutation.within_site):
         headline, tone = "No evidence that these features predict more than the site does", "none"
     else:
         headline, tone = NO_SIGNAL, "none"
     points = [
         ("How well?", _how_well(performance)),
-        ("How sure?", _how_sure(name, lead)),
-        ("Better than chance?", _against_chance(permutation, name, clear)),
+        ("How sure?", _how_sure(name, lead, sites_left_out)),
+        ("Better than chance?", chance),
         (
             "How rough are the posteriors?",
             _roughness(performance, n_groups or sum(counts.values())),
@@ -59,7 +74,7 @@ def bound_verdict(
     bound: Bound, permutation: Permutation | None, confounded: Sequence[str], doubts: Sequence[str]
 ) -> Verdict:
     worst, sure = bound.worst_case, f"{100 * (1 - bound.significance):g}%"
-    guaranteed = percent(None if worst is None else math.floor(100 * worst) / 100)
+    guaranteed = percent(worst)
     signal = permutation is not None and permutation.p_value <= LEVEL
     tone: Tone
     if worst is not None and worst > bound.chance:
@@ -99,6 +114,13 @@ def _better(confounded: Sequence[str], doubts: Sequence[str], hedge: str = "") -
     return (f"{headline}, with reservations", "caution") if doubts else (headline, "good")
 
 
+def _site_does_as_well(metrics: Metrics, confounds: Sequence[Confound]) -> bool:
+    site = next((c for c in confounds if list(c.variables) == ["site"] and c.associated), None)
+    if not (site and site.metrics.auc and metrics.auc):
+        return False
+    return not site.adjusted and site.metrics.auc.value >= metrics.auc.value - AS_WELL
+
+
 def _lead(metrics: Metrics) -> tuple[str, Estimate | None]:
     return ("AUC", metrics.auc) if metrics.auc else ("accuracy", metrics.accuracy)
 
@@ -134,9 +156,15 @@ def _how_well(performance: Performance) -> str:
     )
 
 
-def _how_sure(name: str, lead: Estimate | None) -> str:
+def _how_sure(name: str, lead: Estimate | None, sites_left_out: bool) -> str:
     if lead is None:
         return ""
+    if sites_left_out:
+        return (
+            f"Each site was scored by a model that had never seen it, for an {name} between "
+            f"{decimal(lead.low)} and {decimal(lead.high)} (95% interval), where guessing scores "
+            f"{decimal(lead.chance)}. That holds for these sites; see how they differ, below."
+        )
     return (
         f"On new subjects from the same population, expect an {name} between "
         f"{decimal(lead.low)} and {decimal(lead.high)} (95% interval), where guessing scores "

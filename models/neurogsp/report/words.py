@@ -26,7 +26,7 @@ def number(value: float | None) -> str:
 
 
 def decimal(value: float | None) -> str:
-    return ABSENT if value is None else f"{value:.2f}"
+    return ABSENT if value is None else f"{value:z.2f}"
 
 
 def percent(value: float | None) -> str:

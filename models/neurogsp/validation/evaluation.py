@@ -119,9 +119,8 @@ class Evaluation:
         answers = model.predict(cohort.X, cohort.context, coverage=self.settings.coverage)
         units, one_fold = group_codes(cohort.groups, n), np.zeros(n, dtype=np.int64)
         # The model is fixed, so its predictions are independent and need no wider interval.
-        held_out = HeldOut(
-            cohort.y, answers.probabilities, one_fold, units, cohort.classes, self.seed, inflation=1
-        )
+        scored = (cohort.y, answers.probabilities, one_fold, units, cohort.classes, self.seed)
+        held_out = HeldOut(*scored, inflation=1, may_lack_classes=True)
         if self.settings.permutations is None and not self._permutations:
             why = "All subjects have one diagnosis." if self._one_class else NOTHING_TO_SHUFFLE
             notes = [*notes, f"There is no permutation test. {why}"]

@@ -41,11 +41,12 @@ def _variance(draws: Floats) -> float:
 def proportion(draws: Floats, chance: float, n: float, inflation: float) -> Estimate:
     """Wilson's interval, at the sample size that has the bootstrap's variance.
 
-    A perfect score does not vary between resamples, so it takes the `n` units that were scored.
+    A perfect score, of the whole or of one small class, does not vary between resamples, so that
+    size is at most the `n` units that were scored.
     """
     value, variance = float(draws[0]), _variance(draws)
     spread = value * (1 - value)
-    effective = spread / variance if min(spread, variance) > 1e-12 else n
+    effective = min(spread / variance, n) if min(spread, variance) > 1e-12 else n
     pull = Z**2 * inflation / effective
     centre = (value + pull / 2) / (1 + pull)
     half = math.sqrt(pull * max(spread, 0) + pull**2 / 4) / (1 + pull)

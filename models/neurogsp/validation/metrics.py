@@ -31,6 +31,8 @@ class HeldOut:
     classes: tuple[str, ...]
     seed: int = 0
     inflation: float = _AS_TEN_FOLDS
+    may_lack_classes: bool = False
+    """Means over classes are then over those present, as for a model scored on another cohort."""
 
     def take(self, kept: Bools) -> Self:
         return replace(
@@ -86,9 +88,11 @@ class HeldOut:
     def why_undefined(self, metric: MetricName) -> str | None:
         if self._weights.shape[1] < 2:
             return "It needs at least two unrelated subjects."
-        if metric == "balanced_accuracy" and (self.counts == 0).any():
-            return f"No subject of class {self._named(self.counts == 0)} was scored."
-        if metric == "auc" and (unpaired := self.pairs[1, 0] == 0).any():
+        present = self.counts > 0
+        needed = present if self.may_lack_classes and present.sum() > 1 else np.ones_like(present)
+        if metric == "balanced_accuracy" and (needed & ~present).any():
+            return f"No subject of class {self._named(~present)} was scored."
+        if metric == "auc" and (unpaired := needed & (self.pairs[1, 0] == 0)).any():
             return (
                 f"No test set holds both a subject of class {self._named(unpaired)} "
                 "and one of another class."
@@ -108,12 +112,27 @@ class HeldOut:
             ceiling = 2 * scores.brier_scale(len(self.classes)) if metric == "brier" else math.inf
             return intervals.loss(draws, chance, n, self.inflation, ceiling)
         if metric != "accuracy":
-            n = len(self.classes) / float(np.mean(1 / self.units_per_class))
+            n = _balanced_size(self.units_per_class[self.counts > 0])
+        if metric == "auc":
+            n = min(n, self.pairs[1, 0, self.counts > 0].min())
         return intervals.proportion(draws, chance, n, self.inflation)
+
+    def class_auc(self, c: int) -> Estimate | None:
+        """One class against the rest."""
+        if not (pairs := self.pairs[1, 0, c]):
+            return None
+        own = self.units_per_class[c]
+        n = min(_balanced_size(np.array([own, self.units_per_class.sum() - own])), pairs)
+        return intervals.proportion(scores.ratio(*self.pairs[:, :, c]), 0.5, n, self.inflation)
 
     def metrics(self) -> Metrics:
         undefined = {name: why for name in METRIC_NAMES if (why := self.why_undefined(name))}
         return Metrics(**{name: self.estimate(name) for name in METRIC_NAMES}, undefined=undefined)
+
+
+def _balanced_size(sizes: Ints) -> float:
+    """The size of a cohort of equal classes in which a mean over classes is as uncertain."""
+    return len(sizes) / float(np.mean(1 / sizes))
 
 
 def summarize(

@@ -4,7 +4,7 @@ import numpy as np
 
 from neurogsp.arrays import Bools, Floats, Ints, one_hot
 from neurogsp.cohort import Cohort
-from neurogsp.readers.names import bare, category
+from neurogsp.readers.names import SEX_NAMES, bare, category
 from neurogsp.validation import intervals, scores
 from neurogsp.validation.metrics import HeldOut
 from neurogsp.validation.outcomes import SubjectResults
@@ -31,7 +31,10 @@ def performance(held_out: HeldOut, prior: Floats, positive: str | None) -> Perfo
     shown = slice(None) if positive is None else [held_out.classes.index(positive)]
     truth = one_hot(y, n_classes)[:, shown] > 0
     units = np.repeat(held_out.unit, truth.shape[1])
-    reliability, error = _reliability(truth.ravel(), posteriors[:, shown].ravel(), units)
+    reliability = _reliability(truth.ravel(), posteriors[:, shown].ravel(), units)[0]
+    # Class by class, or one's excess would cancel another's shortfall.
+    classes = zip(truth.T, posteriors[:, shown].T, strict=True)
+    error = float(np.mean([_reliability(*own, held_out.unit)[1] for own in classes]))
     return Performance(
         metrics=held_out.metrics(),
         confusion_matrix=confusion.tolist(),
@@ -45,17 +48,13 @@ def performance(held_out: HeldOut, prior: Floats, positive: str | None) -> Perfo
 def _one_class(held_out: HeldOut, c: int, label: Ints, level_label: Ints) -> ClassResult:
     is_case, score = held_out.y == c, held_out.posteriors[:, c]
     own = np.arange(len(held_out.classes)) == c
-    auc = None
-    if held_out.pairs[1, 0, c] > 0:
-        draws = scores.ratio(*held_out.pairs[:, :, c])
-        auc = intervals.proportion(draws, 0.5, held_out.units_per_class[c], held_out.inflation)
     return ClassResult(
         name=held_out.classes[c],
         sensitivity=_rate(held_out, label == c, own),
         specificity=_rate(held_out, label != c, ~own),
         sensitivity_equal_priors=_rate(held_out, level_label == c, own),
         specificity_equal_priors=_rate(held_out, level_label != c, ~own),
-        auc=auc,
+        auc=held_out.class_auc(c),
         roc=roc_curve(is_case, score) if 0 < is_case.sum() < len(is_case) else None,
         reliability=_reliability(is_case, score, held_out.unit)[0],
     )
@@ -104,7 +103,7 @@ def subject_results(held_out: HeldOut, cohort: Cohort, rows: Ints) -> SubjectRes
 
 def _subgroups(held_out: HeldOut, cohort: Cohort, rows: Ints) -> list[Subgroup]:
     covariates = cohort.context.covariates
-    sex = next((v for name, v in covariates.items() if bare(name) in ("sex", "gender")), None)
+    sex = next((v for name, v in covariates.items() if bare(name) in SEX_NAMES), None)
     found = []
     for variable, values in (("site", cohort.context.site), ("sex", sex)):
         if values is None:

@@ -98,7 +98,7 @@ class Performance(Record):
     reliability: list[ReliabilityBin] = Field(default_factory=list)
     """Of the `positive` class where there is one, else of all classes' posteriors together."""
     calibration_error: float | None = None
-    """Mean distance between predicted and observed over those bins. Noisy in a small cohort."""
+    """Mean distance between predicted and observed over ten bins, class by class. Noisy if few."""
 
 
 class TrainingScores(Record):

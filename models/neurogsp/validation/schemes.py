@@ -4,7 +4,7 @@ from abc import abstractmethod
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from neurogsp.arrays import Ints
 from neurogsp.cohort import Cohort
@@ -134,4 +134,13 @@ class Rub(Reshuffled):
 
 
 AnyScheme = KFold | Holdout | LeaveSiteOut | Rub
-Scheme = Annotated[AnyScheme, Field(discriminator="method")]
+
+
+def _spelt_out(scheme: object) -> object:
+    """A method's name stands for its defaults, and settings without one are k-fold's."""
+    if isinstance(scheme, str):
+        return {"method": scheme}
+    return {"method": "k-fold"} | scheme if isinstance(scheme, dict) else scheme
+
+
+Scheme = Annotated[AnyScheme, Field(discriminator="method"), BeforeValidator(_spelt_out)]

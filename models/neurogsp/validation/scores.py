@@ -60,6 +60,6 @@ def chance(metric: MetricName, counts: Ints) -> float:
         "accuracy": float(shares.max()),
         "balanced_accuracy": 1 / len(shares),
         "auc": 0.5,
-        "log_loss": float(-(shares * np.log(shares)).sum()),
+        "log_loss": float((shares * np.log(1 / shares)).sum()),
         "brier": float(1 - (shares**2).sum()) * brier_scale(len(counts)),
     }[metric]

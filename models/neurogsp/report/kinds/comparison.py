@@ -13,21 +13,26 @@ from neurogsp.report.performance import Scored, confounds_section, interval_tabl
 from neurogsp.report.source import Source
 from neurogsp.report.tripod import tripod_section
 from neurogsp.report.verdict import bound_verdict, performance_verdict
-from neurogsp.report.words import METRIC_TITLES, counted, listed, sentences
+from neurogsp.report.words import METRIC_TITLES, listed, sentences
 from neurogsp.validation.outcomes import ComparedRecipe, ComparisonResult
 from neurogsp.validation.results import METRIC_NAMES, SweepResult
 
 SETTINGS = {"components": "Components", "subjects": "Subjects", "dropout": "Dropout rate"}
+SWEPT = {
+    "components": "numbers of components",
+    "subjects": "sample sizes",
+    "dropout": "dropout rates",
+}
 SHOWN = sorted(METRIC_NAMES, key=list(METRIC_TITLES).index)
 
 
 def build(result: ComparisonResult, source: Source) -> Report:
     counts, sweep = result.counts, result.sweep
     analysis = sentences(
-        f"{counted(len(result.recipes), 'recipe')} ran on the same splits.",
-        *(f"Recipe {r.name}: {describe_recipe(r.recipe)}" for r in result.recipes),
+        len(result.recipes) > 1 and f"{len(result.recipes)} recipes ran on the same splits.",
+        *(f"For “{r.name}”: {describe_recipe(r.recipe)}" for r in result.recipes),
         describe_scheme(result.scheme, result.n_splits, result.n_groups),
-        sweep and f"The analysis was repeated for a range of {SETTINGS[sweep.over].lower()}.",
+        sweep and f"The analysis was repeated for several {SWEPT[sweep.over]}.",
     )
     sections = [
         Section("Recipes", [*_forests(result.recipes), _scores(result.recipes), _gaps(result)]),
@@ -49,6 +54,7 @@ def _merit(recipe: ComparedRecipe) -> float:
 
 def _verdict(result: ComparisonResult, source: Source) -> Verdict:
     best = max(result.recipes, key=_merit)
+    by_site = result.scheme.method == "leave-site-out"
     confounded = doubts.unadjusted(result.confounds)
     reservations = [
         *doubts.about_confounds(source, result.classes, result.confounds),
@@ -64,7 +70,7 @@ def _verdict(result: ComparisonResult, source: Source) -> Verdict:
         verdict = bound_verdict(best.bound, None, confounded, reservations)
     else:
         verdict = performance_verdict(
-            best, result.counts, None, confounded, reservations, result.n_groups
+            best, result.counts, None, result.confounds, reservations, result.n_groups, by_site
         )
     if len(result.recipes) == 1:
         return verdict
@@ -149,7 +155,7 @@ def _sweep(sweep: SweepResult) -> Iterator[Block | None]:
         setting = point.value if sweep.over == "dropout" else int(point.value)
         rows.append([point.recipe, setting, accuracy, bound.resubstitution, bound.worst_case])
     name = SETTINGS[sweep.over]
-    if series:
+    if any(len(points) > 1 for points in series.values()):
         caption = sentences(
             any(not bound for _, bound in series) and "Bands are 95% intervals.",
             f"Worst cases are by the {sweep.points[0].bound.method} bound.",

@@ -33,9 +33,8 @@ def build(result: EvaluationResult, source: Source) -> Report:
             f"{percent(result.out_of_distribution)} of these subjects are unlike the training "
             "cohort. Check the units, the scanner and the processing.",
         )
-    confounded = doubts.unadjusted(result.confounds)
     verdict = performance_verdict(
-        result, counts, result.permutation, confounded, reservations, result.n_groups
+        result, counts, result.permutation, result.confounds, reservations, result.n_groups
     )
     analysis = sentences(
         f"The model{f' ({source.model})' if source.model else ''} had been fitted to another "

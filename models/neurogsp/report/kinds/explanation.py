@@ -56,7 +56,7 @@ def _verdict(result: CohortExplanation, source: Source, counts: dict[str, int]) 
         *doubts.about_cohort(source, counts),
     ]
     confounded = list(doubts.confounded(source, result.classes))
-    verdict = performance_verdict(performance, counts, None, confounded, reservations)
+    verdict = performance_verdict(performance, counts, None, (), reservations, differing=confounded)
     if verdict.tone == "none":
         headline = "The model does not clearly beat chance, so its explanations may be noise"
         return replace(verdict, headline=headline)

@@ -86,7 +86,7 @@ def _verdict(result: FeatureAnalysis, source: Source) -> Verdict:
         ),
         (
             "Better than chance?",
-            f"{found.uncorrected:,} of {found.tested:,} features have an uncorrected p under "
+            f"{found.uncorrected:,} of {found.tested:,} features have an uncorrected p of at most "
             f"{alpha}; chance alone would give about {found.expected_by_chance:,.0f}.",
         ),
         (
@@ -154,13 +154,13 @@ def _agreement(result: FeatureAnalysis) -> Iterator[Block | None]:
         ("Uncorrected", result.agreement, found.uncorrected, found.sam),
     )
     captions = (
-        f"Features with a family-wise p under {result.alpha:g}.",
+        f"Features with a family-wise p of at most {result.alpha:g}.",
         "Noise passes here too. SAM's published test only ranks the features against each other, "
         "so it can pass more or fewer than its corrected one.",
     )
     for (title, agreement, tests, sam), caption in zip(views, captions, strict=True):
         both = agreement.n_both
-        svg = draw.overlap("Parametric tests", "SAM", (tests - both, both, sam - both))
+        svg = draw.overlap("Classical tests", "SAM", (tests - both, both, sam - both))
         yield Picture(title, caption, svg)
     rows = (
         [
@@ -176,7 +176,7 @@ def _agreement(result: FeatureAnalysis) -> Iterator[Block | None]:
 
 def _finders(parametric_p: float | None, sam_p: float | None, alpha: float) -> str:
     parametric, sam = (p is not None and p <= alpha for p in (parametric_p, sam_p))
-    return (("neither", "SAM"), ("parametric tests", "both"))[parametric][sam]
+    return (("neither", "SAM"), ("classical tests", "both"))[parametric][sam]
 
 
 def _methods(result: FeatureAnalysis) -> str:

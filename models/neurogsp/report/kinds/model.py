@@ -42,8 +42,7 @@ def build(model: Model | Trained, source: Source) -> Report:
         *doubts.about_performance(summary, recipe),
         *doubts.about_cohort(source, counts),
     ]
-    confounded = doubts.unadjusted(summary.confounds)
-    verdict = performance_verdict(summary, counts, None, confounded, reservations)
+    verdict = performance_verdict(summary, counts, None, summary.confounds, reservations)
     analysis = sentences(
         describe_recipe(recipe),
         "The model was fitted to all subjects.",

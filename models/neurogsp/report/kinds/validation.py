@@ -29,20 +29,21 @@ from neurogsp.validation.results import AuditedProtocol, Bound, RecipeResult
 
 def build(result: ValidationResult, source: Source) -> Report:
     counts, permutation = result.counts, result.permutation
-    confounded = doubts.unadjusted(result.confounds)
+    by_site = result.scheme.method == "leave-site-out"
     within_site = bool(result.permutation and result.permutation.within_site)
     reservations = [
-        *doubts.about_confounds(source, result.classes, result.confounds, within_site),
+        *doubts.about_confounds(source, result.classes, result.confounds, within_site, by_site),
         *doubts.about_performance(result, result.recipe),
         *doubts.about_cohort(source, counts),
     ]
     scores: list[Block | None]
     if result.bound:
+        confounded = doubts.unadjusted(result.confounds)
         verdict = bound_verdict(result.bound, permutation, confounded, reservations)
         scores = [bounds_table(result.bounds), pictures.null(permutation)]
     else:
         verdict = performance_verdict(
-            result, counts, permutation, confounded, reservations, result.n_groups
+            result, counts, permutation, result.confounds, reservations, result.n_groups, by_site
         )
         scores = performance_blocks(result, result.classes, permutation, result.training)
     if result.audit:
