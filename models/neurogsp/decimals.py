@@ -20,6 +20,9 @@ Bytes: TypeAlias = NDArray[np.uint8]
 
 MINUS, PLUS, POINT, ZERO, EXPONENT = b"-+.0e"
 _LOWER_CASE = 0x20
+# One division rounds up to 15 digits rightly. With a limit that high, a file of 15 to 17 digits
+# would take either way at random, which the processor cannot predict.
+_FEW_DIGITS = 12
 _MOST_DIGITS = 19  # They fit in 64 bits.
 _REACH = 250  # Of the exponent, so that no partial product leaves the normal doubles.
 _TENS = [Fraction(10) ** k for k in range(-_REACH, _REACH + 1)]
@@ -34,8 +37,8 @@ _u: Any = np.uint64
 
 @inlined
 def byte(text: Bytes, at: int) -> int:
-    """Zero past the end. An unsigned index needs no check for counting from the end."""
-    return text[_u(at)] if at < len(text) else 0
+    """An unsigned index needs no check for counting from the end."""
+    return text[_u(at)]  # type: ignore[no-any-return]
 
 
 @inlined
@@ -45,7 +48,10 @@ def is_digit(text: Bytes, at: int) -> bool:
 
 @inlined
 def read_decimal(text: Bytes, start: int, mark: int) -> tuple[float, int]:
-    """The number from `start`, as in -12.5e3, and its end."""
+    """The number from `start`, as in -12.5e3, and its end.
+
+    Bounds are not checked, so the text must end in a byte that can be no part of a number.
+    """
     negative = byte(text, start) == MINUS
     first = start + negative
     whole, at = _digits(text, first, _u(0))
@@ -57,18 +63,22 @@ def read_decimal(text: Bytes, start: int, mark: int) -> tuple[float, int]:
         count -= power
     if count == 0:
         return np.nan, start
+    sign = 1.0 - 2.0 * negative
+    has_exponent = byte(text, at) | _LOWER_CASE == EXPONENT
+    if count <= _FEW_DIGITS and not has_exponent:
+        return sign * np.int64(whole) / _POWERS[_u(_REACH - power), 0], at
     while count > _MOST_DIGITS and (text[first] == ZERO or text[first] == mark):
         count, first = count - (text[first] == ZERO), first + 1
-    if byte(text, at) | _LOWER_CASE == EXPONENT:
-        sign = byte(text, at + 1)
-        first = at + 1 + ((sign == MINUS) | (sign == PLUS))
+    if has_exponent:
+        shrinks = byte(text, at + 1) == MINUS
+        first = at + 1 + (shrinks | (byte(text, at + 1) == PLUS))
         exponent, at = _digits(text, first, _u(0))
         if not 0 < at - first < 4:
             return np.nan, at
-        power += -np.int64(exponent) if sign == MINUS else np.int64(exponent)  # type: ignore[assignment]
+        power += -np.int64(exponent) if shrinks else np.int64(exponent)  # type: ignore[assignment]
     if count > _MOST_DIGITS or abs(power) > _REACH:
         return np.nan, at
-    return (1.0 - 2.0 * negative) * _scaled(whole, power), at
+    return sign * _scaled(whole, power), at
 
 
 @inlined

@@ -42,15 +42,19 @@ def load_kernels() -> None:
 @kernel
 def _take_rows(text: Bytes, names: Bytes, X: Floats, rest: Bytes) -> tuple[int, int]:
     at = written = taken = depth = 0
+    # What follows the last brace can be in no row, and every scan below stops at a brace.
+    last = len(text) - 1
+    while last > 0 and text[last] != CLOSE_OBJECT:
+        last -= 1
     while at < len(text):
         end, row_end = at + 1, 0
         if text[at] == QUOTE:
             while end < len(text) and text[end] != QUOTE:
                 end += 2 if text[end] == BACKSLASH else 1
             end = min(end + 1, len(text))
-            value = _past(text, end, COLON)
+            value = _past(text, end, COLON) if end < last else 0
             if value and depth == SUBJECT_DEPTH and _word(text, at, FIELD, 0)[0]:
-                end, row_end = value, _row(text, value, names, X, taken)
+                end, row_end = value, _row(text[: last + 1], value, names, X, taken)
         depth += NESTING[text[at]]
         while at < end:
             rest[written] = text[at]
@@ -93,7 +97,7 @@ def _row(text: Bytes, at: int, names: Bytes, X: Floats, row: int) -> int:
 def _word(text: Bytes, at: int, words: Bytes, spelt: int) -> tuple[int, int]:
     """The end in `text` of the word at `spelt`, or zero; and where the next word starts."""
     while byte(words, spelt) != NEWLINE:
-        if byte(text, at) != byte(words, spelt):
+        if byte(text, at) != byte(words, spelt) or at == len(text) - 1:
             return 0, 0
         at, spelt = at + 1, spelt + 1
     return at, spelt + 1
