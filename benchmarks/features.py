@@ -2,8 +2,8 @@
 
 Jobs are timed over HTTP from submission to result on two warm workers. A feature analysis has 1,000
 shuffles of both the tests and SAM. Its peer does less: SciPy's `permutation_test` of the largest
-Welch statistic alone, on two processes' worth of time (its one-process time is halved), timed on
-fewer shuffles and scaled. The peer of the permutation test is `permutation_test_score` on two warm
+Welch statistic alone, in one process and without HTTP, timed on fewer shuffles and scaled.
+The peer of the permutation test is `permutation_test_score` on two warm
 processes with 10 folds of scaling, PLS to 4 and a balanced linear SVC, also timed on fewer
 permutations; against the preset, which calibrates, it is wrapped in `CalibratedClassifierCV`.
 Memory is the largest peak resident size of any of the server's processes.
@@ -87,5 +87,5 @@ def _analysis(two: Service, cohort: Cohort, peer_shuffles: int) -> Row:
     settings = {"n_resamples": peer_shuffles, "batch": 25, "vectorized": True}
     peer = seconds(lambda: stats.permutation_test(rows, largest_t, **settings))
     what = "Feature analysis, {:,} x {:,}".format(*cohort.X.shape)
-    ours = _job_seconds(two, two.upload(cohort))
-    return speedup(what, ours, peer * PERMUTATIONS / peer_shuffles / WORKERS, "SciPy")
+    ours = seconds(partial(two.client.analyse_features, two.upload(cohort)))
+    return speedup(what, ours, peer * PERMUTATIONS / peer_shuffles, "SciPy")

@@ -1,7 +1,7 @@
 """Predictions over HTTP, beside MLServer 1.7.1, BentoML 1.4.40 and plain FastAPI.
 
-One server process at a time, and wrk on loopback: 8 connections for one subject, 1 for 1,000.
-Each figure is the median of three runs of one second, after one to warm up; a failed request
+One process each, loaded in turn by wrk on loopback: 8 connections for one subject, 1 for 1,000.
+Each figure is the median of five turns of one second, after one to warm up; a failed request
 stops the benchmark. NeuroGSP runs as shipped on its default recipe, with the key check,
 validation, audit trail, log, metrics, conformal set and out-of-distribution check. The peers give
 only the probabilities of a scikit-learn pipeline (impute, scale, logistic regression), with
@@ -10,9 +10,10 @@ They take numbers as JSON lists throughout, since none of them takes binary tens
 The peer shown is the best for that row. The cohorts are simulated.
 """
 
-import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from statistics import median
 from typing import NamedTuple
 
 from sklearn.impute import SimpleImputer
@@ -24,6 +25,7 @@ from benchmarks.harness import Row, duration, speedup
 from benchmarks.http_load.ours import json_post, store_model, tensor_post
 from benchmarks.http_load.peers import PEERS, Running
 from benchmarks.http_load.wrk import Post, hammer
+from neurogsp.arrays import Floats
 from neurogsp.cohort import Cohort
 from neurogsp.simulate import simulate_cohort
 from neurogsp_service.local_server import LocalServer
@@ -37,12 +39,13 @@ class Speed(NamedTuple):
     p99_s: float
 
 
-def measure(post: Post, connections: int = CONNECTIONS) -> Speed:
-    loads = [hammer(post, connections, 1) for _ in range(4)][1:]
-    return Speed(
-        statistics.median(load.rate for load in loads),
-        statistics.median(load.p99_s for load in loads),
-    )
+def measure(posts: Mapping[str, Post], connections: int = CONNECTIONS) -> dict[str, Speed]:
+    """The servers take turns, so that a slow spell of the machine falls on all of them."""
+    rounds = [[hammer(post, connections, 1) for post in posts.values()] for _ in range(6)][1:]
+    return {
+        name: Speed(median(load.rate for load in loads), median(load.p99_s for load in loads))
+        for name, *loads in zip(posts, *rounds, strict=True)
+    }
 
 
 def run() -> Iterator[Row]:
@@ -55,30 +58,42 @@ def run() -> Iterator[Row]:
         name: make_pipeline(SimpleImputer(), StandardScaler(), LogisticRegression()).fit(c.X, c.y)
         for name, c in cohorts.items()
     }
-    peers: dict[str, dict[str, Speed]] = {"narrow": {}, "wide": {}, "batch": {}}
-    for peer in PEERS:
-        with Running(peer, pipelines) as running:
-            for name in WIDTHS:
-                peers[name][peer.name] = measure(running.post(name, new[name][:1]))
-            peers["batch"][peer.name] = measure(running.post("narrow", new["narrow"]), 1)
-
     server = LocalServer()
     datasets = {name: store_model(server, name, cohort) for name, cohort in cohorts.items()}
     with server:
         _await_idle_workers(server, datasets["narrow"])
-        for name, cohort in cohorts.items():
-            for form, names in (("as a list", ()), ("by name", cohort.features)):
-                ours = measure(json_post(server, name, new[name][:1], names))
-                yield from _single(
-                    f"One subject, {WIDTHS[name]:,} features {form}", ours, peers[name]
-                )
-        best = max(peers["batch"], key=lambda name: peers["batch"][name].rate)
-        for form, batch, target in (("JSON", json_post, 2), ("V2 binary tensors", tensor_post, 5)):
-            ours_s = 1 / measure(batch(server, "narrow", new["narrow"]), 1).rate
-            peer_s = 1 / peers["batch"][best].rate
-            yield speedup(f"1,000 subjects x 147 as {form}", ours_s, peer_s, best, target)
+        with ExitStack() as stack:
+            peers = {peer.name: stack.enter_context(Running(peer, pipelines)) for peer in PEERS}
+            for name, cohort in cohorts.items():
+                yield from _one_subject(server, peers, name, new[name][:1], cohort.features)
+            yield from _batch(server, peers, new["narrow"], "17 digits")
+            yield from _batch(server, peers, new["narrow"].round(4), "4 decimals")
         yield _beside_permutations(server, datasets["wide"], cohorts["narrow"])
     yield from _start_up()
+
+
+def _one_subject(
+    server: LocalServer, peers: Mapping[str, Running], model: str, X: Floats, names: tuple[str, ...]
+) -> Iterator[Row]:
+    ours = {"as a list": json_post(server, model, X), "by name": json_post(server, model, X, names)}
+    speeds = measure(ours | {name: peer.post(model, X) for name, peer in peers.items()})
+    for form in ours:
+        what = f"One subject, {len(names):,} features {form}"
+        yield from _single(what, speeds[form], {name: speeds[name] for name in peers})
+
+
+def _batch(
+    server: LocalServer, peers: Mapping[str, Running], X: Floats, digits: str
+) -> Iterator[Row]:
+    ours = {
+        "JSON": json_post(server, "narrow", X),
+        "V2 binary tensors": tensor_post(server, "narrow", X),
+    }
+    speeds = measure(ours | {name: peer.post("narrow", X) for name, peer in peers.items()}, 1)
+    best = max(peers, key=lambda name: speeds[name].rate)
+    for form, target in zip(ours, (2, 5), strict=True):
+        what = f"1,000 subjects x 147, {digits}, as {form}"
+        yield speedup(what, 1 / speeds[form].rate, 1 / speeds[best].rate, best, target)
 
 
 def _single(what: str, ours: Speed, peers: dict[str, Speed]) -> Iterator[Row]:
@@ -102,12 +117,12 @@ def _await_idle_workers(server: LocalServer, dataset: str) -> None:
 
 def _beside_permutations(server: LocalServer, dataset: str, cohort: Cohort) -> Row:
     post = json_post(server, "narrow", cohort.X[:1])
-    idle = measure(post)
+    idle = measure({"idle": post})["idle"]
     with server.client() as api:
         request = {"dataset": dataset, "permutations": 100_000}
         job = api.post("/v1/jobs/validation", json=request).raise_for_status().headers["location"]
         api.get(job, params={"wait": 3})
-        busy = measure(post)
+        busy = measure({"busy": post})["busy"]
         if (status := api.get(job).json()["status"]) != "running":
             raise RuntimeError(f"The permutation job was to keep the workers busy; it is {status}.")
         api.post(f"{job}/cancel")

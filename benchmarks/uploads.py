@@ -1,7 +1,7 @@
 """Reading simulated files. An upload is timed at the client, from its first byte on loopback to
 the answer, so it includes parsing, checks, checksums and a synced write. pandas only parses the
-same file from the page cache, on all cores. Times are medians of three after a first call, except
-for the largest cohorts and pandas on the wide table, which run once. Memory is the growth of a
+same file from the page cache, on all cores. The two take seven turns after a first call, and the
+medians are shown; the wide table and the largest cohorts run once. Memory is the growth of a
 fresh process's peak resident size during the library call (Linux).
 """
 
@@ -54,9 +54,14 @@ def _against_pandas(api: httpx.Client, folder: Path) -> Iterator[Row]:
         path = _table(folder, n, m, form)
         _upload(api, [path])
         read_dataset([path])
-        peer = seconds(partial(pd.read_csv, path), 3 if m <= 1000 else 1)
-        for how, read in (("upload", partial(_upload, api)), ("library", read_dataset)):
-            ours = seconds(partial(read, [path]))
+        turn = [
+            partial(pd.read_csv, path),
+            partial(_upload, api, [path]),
+            partial(read_dataset, [path]),
+        ]
+        turns = [[seconds(work, 1) for work in turn] for _ in range(7 if m <= 1000 else 1)]
+        peer, *own = np.median(turns, axis=0).tolist()
+        for how, ours in zip(("upload", "library"), own, strict=True):
             yield Row(
                 f"{how}, {path.stat().st_size / MB:.0f} MB CSV, {n:,} x {m:,}, {what}",
                 duration(ours),

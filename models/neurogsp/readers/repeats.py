@@ -48,7 +48,11 @@ def check_duplicate_rows(X: Floats, ids: Sequence[str], groups: Strings | None) 
     """Refuse a copied row. Rows of a few coarse scores may be equal by chance, and get a note."""
     first_with: dict[int, int] = {}
     by_chance = 0
-    for i, row in enumerate(X):
+    # Summing a row's bits is much quicker than hashing it, and clears nearly every row.
+    sums = X.view(f"u{X.itemsize}").sum(axis=1)
+    _, kind, counts = np.unique(sums, return_inverse=True, return_counts=True)
+    for i in np.flatnonzero(counts[kind] > 1).tolist():
+        row = X[i]
         first = first_with.setdefault(hash(row.tobytes()), i)
         if first == i or (groups is not None and groups[first] == groups[i]):
             continue

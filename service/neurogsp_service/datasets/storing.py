@@ -13,7 +13,10 @@ def store_files(
 ) -> DatasetDetail:
     from neurogsp.readers import read_dataset
 
-    return _stored(read_dataset(files, options, limits, files[0].path.parent), options, registry)
+    dataset = read_dataset(files, options, limits, files[0].path.parent)
+    for file in files:  # The stored copy can then take their room, on the disk and in its cache.
+        file.path.unlink()
+    return _stored(dataset, options, registry)
 
 
 def store_json(
