@@ -44,6 +44,12 @@ class Connection(HttpToolsProtocol):
         super().connection_made(transport)
         self.transport = cast(asyncio.Transport, Corked(transport, self.loop))
 
+    def on_body(self, body: bytes) -> None:
+        if not self.cycle.body:
+            # uvicorn would copy every chunk into a bytearray and out again.
+            self.cycle.body = b""  # type: ignore[assignment]
+        super().on_body(body)
+
     def _should_upgrade(self) -> bool:
         return self._get_upgrade() is not None
 

@@ -26,6 +26,7 @@ class AuditTrail:
     def __init__(self, registry: Path) -> None:
         self.folder = folder = make_folder(registry / "audit")
         self._hasher = hashlib.blake2s(key=_shared_secret(folder / "subject.key"), digest_size=16)
+        self._hasher.update(b"subject:")  # The key is then mixed in once, not for each id.
         self._lock = threading.Lock()
         self._file: int | None = None
         self._finished_files: list[int] = []
