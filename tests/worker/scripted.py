@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from kombu.transport.virtual import QoS
 
 from neurogsp.errors import InputError
 from neurogsp.spec import Record
@@ -21,7 +22,7 @@ class ScriptedRequest(JobRequest):
     cues: str | None = None
     """A folder. Each try of a part is noted in `tries`; held parts wait for a file `go`."""
     held: tuple[int, ...] = ()
-    flaw: Literal["crash", "hang", "raise", "refuse", "huge"] | None = None
+    flaw: Literal["crash", "hang", "raise", "refuse", "huge", "deafen"] | None = None
 
 
 class ScriptedResult(Record):
@@ -48,6 +49,8 @@ class Scripted(Kind):
             os.kill(os.getpid(), signal.SIGKILL)
         if request.flaw == "hang":
             ctypes.PyDLL(None).sleep(3600)  # Holds the GIL, as a stuck library call would.
+        if request.flaw == "deafen":
+            QoS.can_consume = lambda _: False
         if request.flaw in ("raise", "refuse"):
             error = KeyError if request.flaw == "raise" else InputError
             raise error(f"trouble with {job.cohort.subjects[0]}")

@@ -161,6 +161,28 @@ def test_a_frozen_redis_holds_up_no_submission(cluster, redis_server, undisturbe
     assert cluster.jobs.result(cluster.wait(job)) == undisturbed
 
 
+def test_a_worker_outlives_a_redis_that_freezes_as_a_job_ends(cluster, redis_server, cues):
+    job = cluster.submit(**cues.request)
+    child = cues.wait_for_try(2)
+    redis_server.signal(signal.SIGSTOP)
+    try:
+        cues.release()
+        cluster.wait(job)
+        time.sleep(2.5)  # Past the broker's socket timeout.
+    finally:
+        redis_server.signal(signal.SIGCONT)
+    assert cluster.wait(cluster.submit()).status == "succeeded"
+    assert not gone(child)
+
+
+def test_a_process_that_no_longer_hears_the_broker_is_replaced(cluster):
+    cluster.wait(cluster.submit(flaw="deafen"))
+    (child,) = cluster.worker.pool_children()
+    for _ in range(2):  # A read that was already under way brings in one more message.
+        assert cluster.wait(cluster.submit()).status == "succeeded"
+    assert gone(child)
+
+
 def test_doubled_messages_do_not_double_work(cluster, cues, undisturbed):
     job = cluster.submit(**cues.request)
     cues.wait_for_try(2)

@@ -39,8 +39,10 @@ def celery_app(settings: Settings) -> Any:
     else:
         app.conf.update(
             broker_url=settings.broker_url.get_secret_value(),
-            # Without these, a frozen Redis blocks a sender for over a minute.
             broker_transport_options={
+                # After an acknowledgement that timed out, a consumer never takes another message.
+                "ack_emulation": False,
+                # Without these, a frozen Redis blocks a sender for over a minute.
                 "socket_timeout": 2,
                 "socket_connect_timeout": 2,
                 "socket_keepalive": True,
@@ -58,7 +60,7 @@ class Doorbell:
         self._lock = Lock()
         self._unsent = 0
         self._connection: Any = None
-        self._failing = False
+        self.is_failing = False
 
     @cached_property
     def _app(self) -> Any:
@@ -91,14 +93,14 @@ class Doorbell:
                 self._connection.ensure_connection(max_retries=0)
             for _ in range(times):
                 self._app.send_task(TASK, connection=self._connection)
-            self._failing = False
+            self.is_failing = False
         except Exception as error:
             # Workers ring for themselves when they see unclaimed work.
-            if not self._failing:
+            if not self.is_failing:
                 logger.warning(
                     "The broker cannot be reached", extra={"cause": type(error).__name__}
                 )
-            self._failing = True
+            self.is_failing = True
             self._disconnect()
 
     def _disconnect(self) -> None:

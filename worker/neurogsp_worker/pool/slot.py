@@ -26,6 +26,8 @@ class Slot:
         self._posted_at = self.started
         self._stop_asked_at: float | None = None
         self._frozen_at: float | None = None
+        self._called_at: float | None = None
+        self._longest_silence = settings.lease_seconds
         self._killed_because: str | None = None
 
     @property
@@ -38,6 +40,8 @@ class Slot:
         if posting is None or self.posting is None or posting.counter != self.posting.counter:
             self._posted_at, self._stop_asked_at = now, None
         self.posting = posting
+        if posting is not None:
+            self._called_at = None
         self._frozen_at = (self._frozen_at or now) if self._is_frozen() else None
         if now - self._posted_at > self._time_limit:
             self._kill(f"it ran past {self._time_limit:g} seconds (NEUROGSP_PART_TIME_LIMIT)")
@@ -45,6 +49,13 @@ class Slot:
             self._kill("its process froze")
         elif self._stop_asked_at and now - self._stop_asked_at > GRACE_SECONDS:
             self._kill("it did not stop when asked")
+
+    def note_call(self, is_called: bool) -> None:
+        """An idle child that leaves the broker's calls to work unanswered is replaced."""
+        now = time.monotonic()
+        self._called_at = (self._called_at or now) if is_called else None
+        if self._called_at and now - self._called_at > self._longest_silence:
+            self._kill("it no longer heard the broker")
 
     def ask_to_stop(self) -> None:
         if self.posting and self._stop_asked_at is None:

@@ -104,11 +104,17 @@ class Supervisor:
             if self._is_due("sweep", 1.0):
                 for job_id in self._claims.sweep():
                     self._clear_failed(job_id)
-            idle = sum(slot.is_idle for slot in self._slots)
-            if idle and self._is_due("ring", 0.2) and self._claims.has_work():
-                self._doorbell.ring(idle)
+            idle = [slot for slot in self._slots if slot.is_idle]
+            if idle and self._is_due("ring", 0.2):
+                self._call_to_work(idle)
             if self._is_due("tidy", 60):
                 self._registry.disk.remove_abandoned()
+
+    def _call_to_work(self, idle: list[Slot]) -> None:
+        if has_work := self._claims.has_work():
+            self._doorbell.ring(len(idle))
+        for slot in idle:
+            slot.note_call(has_work and not self._doorbell.is_failing)
 
     def _release_orphans(self) -> None:
         for ticket, cause in list(self._orphans.items()):
