@@ -29,26 +29,26 @@ def _skewed(seed: int) -> Cohort:
     return replace(cohort, X=np.where(holes, np.nan, np.exp(2 * cohort.X)))
 
 
-INDEPENDENT: dict[str, Callable[[int], Cohort]] = {
+CONFOUNDED = "a site confounded with diagnosis"
+KINDS: dict[str, Callable[[int], Cohort]] = {
     "114 x 147": lambda seed: noise_cohort(SULCAL, 147, seed),
     "three classes, skewed, correlated, 5% missing": _skewed,
-}
-DEPENDENT: dict[str, Callable[[int], Cohort]] = {
-    "a site confounded with diagnosis": lambda seed: confounded(SULCAL, 147, seed),
+    CONFOUNDED: lambda seed: confounded(SULCAL, 147, seed),
     "repeat scans": lambda seed: related({"HC": 20, "SC": 14}, 147, seed, same_label=True),
+    "families": lambda seed: related({"HC": 20, "SC": 14}, 147, seed, same_label=False),
 }
 
 
 def run() -> Iterator[Row]:
-    for kind, make in (INDEPENDENT | DEPENDENT).items():
+    for kind, make in KINDS.items():
         found = [analyse_features(make(s), OPTIONS, s).result.discoveries for s in range(COHORTS)]
         for field, name in CORRECTIONS.items():
             rate = float(np.mean([getattr(one, field) > 0 for one in found]))
             what = f"False alarms, {name}: {kind}"
-            if field == "fdr" and kind in DEPENDENT:
+            if field == "fdr" and kind == CONFOUNDED:
                 yield Row(f"{what} (FDR does not allow for it)", f"{rate:.1%}")
             else:
-                yield Row(what, f"{rate:.1%}", "", f"{rate:.1%}", "5%", rate <= 0.072)
+                yield Row(what, f"{rate:.1%}", "", f"{rate:.1%}", "5%, up to 7.2%", rate <= 0.072)
     yield from _planted()
 
 

@@ -175,9 +175,11 @@ def test_a_scanner_effect_is_not_taken_for_the_diagnosis():
 def test_repeat_scans_do_not_count_as_more_subjects():
     people = noise_cohort({"a": 12, "b": 12}, 30)
     rows = np.repeat(np.arange(24), 5)
-    found = analyse_features(replace(people.take(rows), groups=rows), QUICK).result.discoveries
-    assert found.fdr > 0
-    assert found.max_statistic == found.sam_max_statistic == 0
+    result = analyse_features(replace(people.take(rows), groups=rows), QUICK).result
+    assert (result.n_subjects, result.n_units) == (120, 24)
+    alone = analyse_features(people, QUICK).result
+    assert [f.p_fdr for f in result.features] == pytest.approx([f.p_fdr for f in alone.features])
+    assert result.discoveries.max_statistic == result.discoveries.sam_max_statistic == 0
 
 
 def test_degenerate_features_give_nulls_and_valid_json():

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neurogsp.analysis.cohort_table import cohort_table
+from neurogsp.analysis.moments import Moments
 from neurogsp.analysis.null import Null, Progress, null_of
 from neurogsp.analysis.options import FeatureOptions
 from neurogsp.analysis.results import (
@@ -55,8 +56,23 @@ def analyse_features(
     """`progress` is called with the share of the shuffles that is done; it may raise to stop."""
     options = options or FeatureOptions()
     check_analysis(cohort)
-    labels = shuffled_labels(cohort, seed, range(options.permutations))
-    return conclude(cohort, null_of(cohort.X, labels, len(cohort.classes), progress), options, seed)
+    units = tested_units(cohort)
+    labels = shuffled_labels(units, seed, range(options.permutations))
+    return conclude(cohort, null_of(units.X, labels, len(cohort.classes), progress), options, seed)
+
+
+def tested_units(cohort: Cohort) -> Cohort:
+    """Repeat scans, and relatives of one diagnosis, as their mean: they are no further subjects."""
+    if cohort.groups is None:
+        return cohort
+    cells = cohort.groups * len(cohort.classes) + cohort.y
+    _, first, sizes = np.unique(cells, return_index=True, return_counts=True)
+    if len(first) == len(cells):
+        return cohort
+    units = cohort.take(first)
+    for i in np.flatnonzero(sizes > 1):
+        units.X[i] = Moments.of(cohort.X[cells == cells[first[i]]]).mean
+    return units
 
 
 def conclude(
@@ -67,13 +83,15 @@ def conclude(
     progress: Progress = lambda _: None,
 ) -> Analysis:
     """The rest of the analysis, once the shuffles are done."""
-    table, covariates = FeatureTable.of(cohort, null, progress), cohort_table(cohort)
+    units = tested_units(cohort)
+    table, covariates = FeatureTable.of(units, null, progress), cohort_table(cohort)
     discoveries, site = _discoveries(table, options.alpha), cohort.context.site
     within_site = site is not None and len(np.unique(site)) > 1
     tested = table.ranking[: discoveries.tested]
     result = FeatureAnalysis(
         classes=list(cohort.classes),
         n_subjects=len(cohort.y),
+        n_units=len(units.y),
         n_features=len(cohort.features),
         seed=seed,
         alpha=options.alpha,
@@ -84,7 +102,7 @@ def conclude(
         discoveries=discoveries,
         agreement=_agreement(table, "p_value", "sam_p", options),
         agreement_corrected=_agreement(table, "p_max_statistic", "sam_p_max_statistic", options),
-        box_plots=[_box_plot(cohort, j) for j in tested[:_BOX_PLOTS]],
+        box_plots=[_box_plot(units, j) for j in tested[:_BOX_PLOTS]],
         notes=list(_notes(cohort, covariates, discoveries, options, within_site)),
         features=[_statistics(table, row) for row in table.rows(options.top)],
     )
@@ -165,8 +183,8 @@ def _notes(
         )
     if cohort.groups is not None and len(np.unique(cohort.groups)) < len(cohort.y):
         yield (
-            "Some rows are relatives or repeat scans. The max-statistic p-values allow for that; "
-            "the others treat rows as independent and are too small."
+            "Some rows are relatives or repeat scans. Those of one diagnosis were tested as their "
+            "mean, and groups were shuffled whole."
         )
     if untested := len(cohort.features) - found.tested:
         yield (

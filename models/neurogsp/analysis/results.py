@@ -120,6 +120,8 @@ class BoxPlot(Record):
 class FeatureAnalysis(Record):
     classes: list[str]
     n_subjects: int
+    n_units: int
+    """What the tests counted: related rows of one class are one unit."""
     n_features: int
     seed: int
     alpha: float

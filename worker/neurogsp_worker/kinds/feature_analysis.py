@@ -41,14 +41,15 @@ class FeatureAnalysisKind(Kind[FeatureAnalysisRequest, FeatureAnalysis]):
             for j in range(0, m, width)
         ]
         pairs = len(job.cohort.classes) ** 2 // 2
-        memory = 2 * job.cohort.X.nbytes + 16 * n * shuffles + m * (1500 + 120 * pairs) + 10**8
+        memory = 3 * job.cohort.X.nbytes + 16 * n * shuffles + m * (1500 + 120 * pairs) + 10**8
         return Plan(parts, memory, finish_weight=0.2, finish_stage="testing features")
 
     def run_part(self, job: Job[FeatureAnalysisRequest], params: dict[str, Any]) -> PartOutput:
+        from neurogsp.analysis.features import tested_units
         from neurogsp.analysis.null import null_of
         from neurogsp.validation.shuffles import shuffled_labels
 
-        cohort, request = job.cohort, job.request
+        cohort, request = job.cached("units", lambda: tested_units(job.cohort)), job.request
         labels = job.cached(
             "labels", lambda: shuffled_labels(cohort, request.seed, range(request.permutations))
         )

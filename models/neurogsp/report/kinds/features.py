@@ -66,14 +66,17 @@ def _verdict(result: FeatureAnalysis, source: Source) -> Verdict:
         *doubts.about_cohort(source, result.cohort_table.counts),
     ]
     sure = [f.name for f in result.features if (f.p_max_statistic or 1) <= result.alpha]
-    if found.max_statistic:
+    site_explains = "site" in confounded and not found.max_statistic
+    if site_explains:
+        headline = "No feature differs between the diagnoses once the site is allowed for"
+    elif found.max_statistic:
         differ = counted(found.max_statistic, "feature differs", "features differ")
         headline = f"{differ} between the diagnoses after correction"
     elif found.fdr:
         headline = f"{counted(found.fdr, 'feature')} passed FDR, and none the stricter correction"
     else:
         headline = "No feature differs between the diagnoses after correction"
-    any_found = bool(found.max_statistic or found.fdr)
+    any_found = bool(found.max_statistic or found.fdr) and not site_explains
     if any_found and confounded:
         headline += f", {doubts.caveat(confounded)}"
     within = " within each site" if result.shuffled_within_site else ""
@@ -184,7 +187,9 @@ def _methods(result: FeatureAnalysis) -> str:
     if len(result.classes) > 2:
         normal, ranks = ("Welch's ANOVA", "the Kruskal-Wallis test")
     found = result.discoveries
+    means = f"Related rows of one diagnosis were averaged, which left {result.n_units:,}. "
     return (
+        f"{means if result.n_units < result.n_subjects else ''}"
         f"Each feature was compared between the diagnoses by {normal} where the Shapiro-Wilk test "
         f"did not reject normality ({found.normal:,} of {found.tested:,}), and otherwise by "
         f"{ranks}, on the subjects who had a value. Features were also ranked by Statistical "
