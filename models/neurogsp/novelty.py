@@ -28,7 +28,8 @@ class Novelty:
 
     @classmethod
     def fit(cls, rows: Floats) -> Self:
-        rows = np.clip(rows, -_FARTHEST, _FARTHEST)
+        """Overwrites `rows`, since a copy of a large cohort costs as much as the rest."""
+        np.clip(rows, -_FARTHEST, _FARTHEST, out=rows)
         n, m = rows.shape
         count = min(_MOST_COMPONENTS, n // 5, m // 2)
         total = float(np.einsum("ij,ij->", rows, rows)) / n
