@@ -31,6 +31,8 @@ def seconds(work: Callable[[], object], repeats: int = 3) -> float:
 
 
 def duration(time_s: float) -> str:
+    if time_s >= 100:
+        return f"{time_s:,.0f} s"
     for unit, size in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):
         if time_s >= size:
             return f"{time_s / size:.3g} {unit}"

@@ -137,11 +137,15 @@ def _beside_permutations(server: LocalServer, dataset: str, cohort: Cohort) -> R
     )
 
 
-def _start_up() -> Iterator[Row]:
+def _seconds_to_start() -> float:
     started = time.perf_counter()
     with LocalServer() as server, server.client() as api:
         api.get("/health/ready").raise_for_status()
-        seconds = time.perf_counter() - started
+        return time.perf_counter() - started
+
+
+def _start_up() -> Iterator[Row]:
+    seconds = median(_seconds_to_start() for _ in range(5))
     what = "`neurogsp serve` on an empty registry, until /health/ready answers"
     yield Row(
         what, duration(seconds), measured=duration(seconds), target="under 3 s", met=seconds < 3

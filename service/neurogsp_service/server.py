@@ -58,6 +58,7 @@ def _tune_memory() -> None:
     # What is loaded now stays for good; walking it in every full collection shows in the p99.
     gc.freeze()
     gc.set_threshold(20_000)
+    gc.enable()
     if platform.libc_ver()[0] == "glibc":
         # By default a batch's buffers go back to the kernel after every request, and faulting
         # them in again takes longer than parsing.

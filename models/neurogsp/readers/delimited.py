@@ -77,8 +77,9 @@ def _read(lines: Iterator[Record], file: SourceFile, reading: Reading) -> Table:
     if _has_row_names(body, len(names), delimiter):
         names.insert(0, "")
     builder = TableBuilder(source, names, reading, unit="line", points_are_decimal=delimiter != ";")
-    blocks = _blocks(_fitted(chain(body, records), builder, delimiter))
-    builder.add_text(blocks, delimiter, file.path.stat().st_size)
+    size = file.path.stat().st_size
+    blocks = _blocks(_fitted(chain(body, records), builder, delimiter), size)
+    builder.add_text(blocks, delimiter, size)
     return builder.finish()
 
 
@@ -171,8 +172,10 @@ def _width(record: str, delimiter: str) -> int:
     return int(np.count_nonzero(np.frombuffer(record.encode(), np.uint8) == ord(delimiter))) + 1
 
 
-def _blocks(records: Iterable[Record]) -> Iterator[list[Record]]:
-    block, size = [], BLOCK_CHARACTERS * 31 // 32  # a short first block: it is read the slow way
+def _blocks(records: Iterable[Record], file_bytes: int) -> Iterator[list[Record]]:
+    """The first is read the slow way, so it is a small file's whole or a large one's first rows."""
+    first = BLOCK_CHARACTERS // (32 if file_bytes < BLOCK_CHARACTERS else 256)
+    block, size = [], BLOCK_CHARACTERS - first
     for record in records:
         block.append(record)
         size += len(record[1])

@@ -1,5 +1,6 @@
 """`neurogsp serve`."""
 
+import gc
 import os
 import signal
 import socket
@@ -25,6 +26,7 @@ from neurogsp_worker.pool.embedded import embedded_workers
 )
 def command(host: str, port: int) -> None:
     """Run the API, and its workers unless NEUROGSP_BROKER_URL is set. Ctrl-C stops all of it."""
+    gc.disable()  # Until all is loaded: collections find nothing then, and delay the start.
     settings = Settings()
     os.umask(0o077)
     # Requests are small and many: BLAS threads would only spin beside them.
@@ -48,6 +50,8 @@ def command(host: str, port: int) -> None:
             serve(settings, listener)
     except WorkerError as error:
         raise click.ClickException(str(error)) from error
+    finally:
+        gc.enable()
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -31,7 +31,6 @@ def run_child(settings: Settings, worker: WorkerInfo, kinds_path: str, board: Bo
     from neurogsp_worker.execution import Executor
 
     when_parent_dies(lambda: os._exit(1))
-    os.nice(settings.worker_nice)
     configure_logging()
     kinds = resolve_name(kinds_path)
     claims = Claims(Database(settings), settings, worker)

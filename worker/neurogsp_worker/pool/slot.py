@@ -1,5 +1,6 @@
 """One child process, as its supervisor sees it."""
 
+import os
 import signal
 import time
 from contextlib import suppress
@@ -20,6 +21,8 @@ class Slot:
     def __init__(self, settings: Settings, worker: WorkerInfo, kinds_path: str) -> None:
         self.board = Board()
         self.process = spawn(run_child, settings, worker, kinds_path, self.board)
+        with suppress(psutil.Error):  # From here, so that its imports too yield to a starting API.
+            psutil.Process(self.process.pid).nice(min(os.nice(0) + settings.worker_nice, 19))
         self.started = time.monotonic()
         self.posting: Posting | None = None
         self._time_limit = settings.part_time_limit
