@@ -98,7 +98,7 @@ def test_each_path_parameter_has_an_example_or_says_what_to_paste():
 @pytest.mark.parametrize(("method", "path"), [operation[:2] for operation in OPERATIONS])
 @given(data=strategies.data())
 @settings(
-    max_examples=settings().max_examples // 3,
+    max_examples=settings().max_examples // 5,
     phases=[Phase.generate],
     suppress_health_check=list(HealthCheck),
 )

@@ -32,9 +32,8 @@ class Subclasses:
         kept = slice(_SEARCHED_COMPONENTS)
         scores = spectrum.left[:, kept] * np.sqrt(spectrum.squares[kept])
         most = max(len(scores) // _ROWS_A_COMPONENT, 2)
-        rank = scores.shape[1]
-        self.candidates = [*dict.fromkeys((min(d, rank), v) for d, v in _CANDIDATES if d <= most)]
-        size = self.candidates[-1][0]
+        self.candidates = [candidate for candidate in _CANDIDATES if candidate[0] <= most]
+        size = min(self.candidates[-1][0], scores.shape[1])
         self.n_classes, self.groups = task.n_classes, task.groups
         self.scores, self.folds = scores[:, :size], []
         # Components fit their own rows too well when features are many, so each fold has its own.
