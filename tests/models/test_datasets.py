@@ -308,7 +308,13 @@ def test_ids_that_only_look_like_sessions_are_people(frame, read):
 
 @pytest.mark.parametrize(
     ("last", "kept"),
-    [(["Mean HC", "Mean SC"], 22), (["Mean", "SD", "Min", "Max"], 20), (["Max", "SD-12"], 24)],
+    [
+        (["Mean HC", "Mean SC"], 22),
+        (["Mean", "SD", "Min", "Max"], 20),
+        (["Max", "SD-12"], 24),
+        (["SD-A12", "SD 13"], 24),
+        (["Mean HC (n=8)"], 23),
+    ],
 )
 def test_rows_of_statistics_are_no_subjects(frame, read, last, kept):
     frame.loc[24 - len(last) :, "subject_id"] = last

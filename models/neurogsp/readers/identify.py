@@ -9,10 +9,11 @@ from neurogsp.errors import InputError, quoted
 from neurogsp.readers.names import FREESURFER_ID, UNNAMED, USUAL_NAMES, bare, folded
 from neurogsp.readers.table import Reading, Table
 
+_NO_NUMBER = r"\b\D*(\(.*\))?$"  # 'Mean HC (n=20)' is a summary, and 'SD-A12' is an id.
 SUMMARY = re.compile(
-    r"((grand ?)?totals?|sum|mean|average|median|sd|std|stdev|standard deviation)\b(?![-_.]?\d)"
+    r"((grand ?)?totals?|sum|mean|average|median|sd|std|stdev|standard deviation)" + _NO_NUMBER
 )
-BESIDE_A_SUMMARY = re.compile(r"(min|max|minimum|maximum|n|count|sem?|range)\b(?![-_.]?\d)")
+BESIDE_A_SUMMARY = re.compile(r"(min|max|minimum|maximum|n|count|sem?|range)" + _NO_NUMBER)
 """Alone, such a word may be an id."""
 
 
