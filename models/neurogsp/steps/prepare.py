@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field
 
-from neurogsp.arrays import Arrays, Floats, prefixed, section
+from neurogsp.arrays import Arrays, Floats, plain, prefixed, section
 from neurogsp.cohort import Context
 from neurogsp.compiled import kernel
 from neurogsp.spec import Spec
@@ -91,9 +91,7 @@ class Encoder:
 
 def _plain(X: Floats) -> Floats:
     """In one of the two forms that the kernels are compiled for."""
-    if X.dtype in (np.float64, np.float32) and X.flags.carray:
-        return X
-    return np.array(X, np.float32 if X.dtype == np.float32 else np.float64, order="C")
+    return plain(X, np.float32 if X.dtype == np.float32 else np.float64)
 
 
 def _discount_wild_values(X: Floats, mean: Floats, deviation: Floats) -> None:
